@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from shunter.cli import main
 from shunter.config import config_schema
-from tests.check.repository import ACTION, CONFIG, edited
+from tests.validate.repository import ACTION, CONFIG, edited
 
 
 def check(*arguments):

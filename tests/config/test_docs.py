@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from jsonschema import validate
 from markdown_it import MarkdownIt
 
-from shunter.check import check_repository
 from shunter.cli import main
 from shunter.config import Config, FailoverConfig, RunnersConfig, config_schema, parse_config
 from shunter.runners import parse_rollout
+from shunter.validate import check_repository
 from shunter.yamldoc import load_yaml
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from shunter.cli import main
 from shunter.cli.demo import EXAMPLE
-from shunter.dashboard.demo.show import SPEED, Show
+from shunter.cli.demo_dashboard import SPEED, Show
 from shunter.simulator.world import World
 from tests.dashboard.reader import rows, words
 from tests.processes import started

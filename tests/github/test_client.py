@@ -209,7 +209,7 @@ async def test_a_limit_is_obeyed_without_a_request(script, gh, status, headers, 
         with pytest.raises(RateLimited) as caught:
             await call
         assert caught.value.until == until
-    assert (len(script.requests), gh.thrifty) == (1, True)
+    assert (len(script.requests), gh.quota_low) == (1, True)
     await script.app.installation(8).getitem("/x")
     script.wait(wait)
     await gh.getitem("/x")
@@ -236,22 +236,22 @@ async def test_a_limit_on_writes_leaves_reads_alone(script, gh):
 
 
 async def test_low_quota_makes_it_thrifty_until_the_reset(script, gh):
-    for remaining, thrifty in ((1000, False), (999, True)):
+    for remaining, quota_low in ((1000, False), (999, True)):
         script.reply(**quota(script, remaining))
         await gh.getitem("/x")
-        assert gh.thrifty == thrifty
+        assert gh.quota_low == quota_low
     script.wait(600)
-    assert not gh.thrifty
+    assert not gh.quota_low
 
 
 @pytest.mark.parametrize(("pause", "limit", "reserve"), [(0, 80, 50), (5, 500, 250)])
 def test_thrift_keeps_a_reserve_of_the_content_budget(pause, limit, reserve):
     limits, now, written = Limits(), 0, 0
-    while not limits.thrifty(now):
+    while not limits.quota_low(now):
         limits.observe(now, {}, None, write=True)
         now, written = now + pause, written + 1
     assert limit - written == reserve
-    assert not limits.thrifty(now + 3600)
+    assert not limits.quota_low(now + 3600)
 
 
 async def test_etags_are_kept_by_installation_and_media_type(script, gh):

@@ -20,8 +20,8 @@ from shunter.onboarding.doctor.webhooks import examine_webhook
 from shunter.simulator import Rig
 from shunter.simulator.keys import new_private_key
 from shunter.store import open_store
-from tests.check.repository import ACTION, CONFIG, FILES
 from tests.processes import free_port
+from tests.validate.repository import ACTION, CONFIG, FILES
 
 PROJECT = "example/project"
 

@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 import click
 
-from shunter.check import check_repository, check_rollout
-from shunter.check.repository import WORKFLOWS_FOLDER
 from shunter.config import CONFIG_PATH, config_schema
 from shunter.logs import printable
 from shunter.problems import Problem
+from shunter.validate import check_repository, check_rollout
+from shunter.validate.repository import WORKFLOWS_FOLDER
 from shunter.yamldoc import MAX_SIZE
 
 

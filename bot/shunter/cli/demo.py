@@ -11,8 +11,8 @@ import click
 
 from shunter import simulator
 from shunter.app import App
+from shunter.cli.demo_dashboard import Show
 from shunter.cli.simulate import perform
-from shunter.dashboard.demo.show import Show
 from shunter.simulator.scenario import Scenario
 
 EXAMPLE = Path(simulator.__file__).parent / "example"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from shunter.planning.timing import DAY, HOUR, MINUTE
+from shunter.durations import DAY, HOUR, MINUTE
 
 _LONGEST_GAP = HOUR
 _FOLD_SHARE = 0.04  # of the busy time

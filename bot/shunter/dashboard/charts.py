@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from shunter.dashboard.axis import Axis, Tick
-from shunter.planning.timing import DAY, HOUR, MINUTE
-from shunter.results.verdict import duration
+from shunter.durations import DAY, HOUR, MINUTE, duration
 
 # Each halves into a round figure, for the middle rule.
 _DURATION_TOPS = (

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shunter.dashboard.charts import DURATIONS, SHARES, Chart, Scale, chart_of
+from shunter.durations import DAY, HOUR
 from shunter.fleet.report import FleetReport, LabelReport, Series
 from shunter.fleet.tallies import Tally
-from shunter.planning.timing import DAY, HOUR
 
 _SHOWN_LABELS = 100
 _LEAST_FAILURE_SCALE = 0.1

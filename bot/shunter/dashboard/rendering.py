@@ -12,9 +12,9 @@ from markupsafe import Markup
 
 from shunter.dashboard.charts import percent
 from shunter.dashboard.fleets import fleet_name
+from shunter.durations import DAY, HOUR, MINUTE, duration
 from shunter.markdown import line
-from shunter.planning.timing import DAY, HOUR, MINUTE
-from shunter.results.verdict import State, duration
+from shunter.results.verdict import State
 
 ASSETS = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
 

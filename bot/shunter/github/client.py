@@ -33,9 +33,14 @@ class GitHub(GitHubAPI):
         self._transport = transport
 
     @property
-    def thrifty(self) -> bool:
+    def quota_low(self) -> bool:
         """Whether quota is so low that whatever can wait, such as a progress update, should."""
-        return self._transport.limits.thrifty(self._transport.clock.now())
+        return self._transport.limits.quota_low(self._transport.clock.now())
+
+    @property
+    def thrifty(self) -> bool:
+        """Another name for `quota_low`."""
+        return self.quota_low
 
     @property
     def quota(self) -> Quota | None:

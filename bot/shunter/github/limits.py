@@ -49,7 +49,7 @@ class Limits:
         if ban.until > now:
             raise RateLimited(ban.status, ban.message, ban.until)
 
-    def thrifty(self, now: float) -> bool:
+    def quota_low(self, now: float) -> bool:
         quota = self.quota
         if quota and quota.reset > now and quota.remaining < quota.limit * _THRIFTY_QUOTA_SHARE:
             return True

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from shunter.check.names import clashing_jobs
 from shunter.config import CONFIG_PATH, Config
 from shunter.migrate.fleet import questions
 from shunter.migrate.identity import identity_notes
@@ -15,6 +14,7 @@ from shunter.migrate.sources import Source
 from shunter.migrate.triggers import Move
 from shunter.migrate.variables import Setting, Variables
 from shunter.problems import InputError, Problem
+from shunter.validate.names import clashing_jobs
 from shunter.workflows import Workflow
 from shunter.workflows.jobs import written_steps
 from shunter.yamldoc import YamlMap

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from shunter.check.lines import line_of
-from shunter.check.triggers import follows_commits
 from shunter.config import WorkflowConfig
 from shunter.migrate.fleet import questions
 from shunter.migrate.idle import reads_draft, skipped_pull_requests, skips_drafts
@@ -21,6 +19,8 @@ from shunter.migrate.scenarios import (
 from shunter.migrate.sources import PlacedStep, Source
 from shunter.migrate.triggers import Move
 from shunter.problems import Problem
+from shunter.validate.lines import line_of
+from shunter.validate.triggers import follows_commits
 from shunter.workflows import ExpressionError, Workflow, render
 from shunter.workflows.event_reads import EVENT_IN_SCRIPT, PULL_REQUEST_IN_SCRIPT
 from shunter.workflows.expressions import parse_template, to_text

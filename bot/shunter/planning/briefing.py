@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shunter.config import CONFIG_PATH
+from shunter.durations import duration
 from shunter.markdown import code, listing, text
 from shunter.planning.failover import failover_warnings
 from shunter.planning.fleets import describe_fleets
@@ -18,7 +19,7 @@ from shunter.results.summary import (
     section,
     write_checks,
 )
-from shunter.results.verdict import State, Verdict, duration
+from shunter.results.verdict import State, Verdict
 
 _SHOWN_PROBLEMS = 20
 

@@ -1,8 +1,8 @@
 """How long the reconciler waits for things, in seconds."""
 
-MINUTE = 60.0
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+from shunter.durations import DAY as DAY
+from shunter.durations import HOUR as HOUR
+from shunter.durations import MINUTE as MINUTE
 
 # A request that got no clear answer may have acted. It is not repeated within this time.
 GRACE = 5 * MINUTE

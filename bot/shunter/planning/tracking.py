@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from shunter.durations import duration
 from shunter.fleet.labels import label_of
 from shunter.markdown import listing
 from shunter.planning import timing
@@ -11,7 +12,7 @@ from shunter.planning.situation import RunDetails, Situation
 from shunter.planning.watching import is_ignored, key_of, watched_runs
 from shunter.results.facts import Job, Run
 from shunter.results.tracks import Track
-from shunter.results.verdict import Verdict, duration, judge
+from shunter.results.verdict import Verdict, judge
 
 
 def verdict_of(situation: Situation) -> Verdict:

@@ -47,7 +47,7 @@ class Speaker:
         ctx = self._ctx
         if await self.has("write"):
             return True
-        if ctx.github.thrifty and not self._is_author:
+        if ctx.github.quota_low and not self._is_author:
             return False
         prefix = ctx.key("throttle", self.login.casefold(), "")
         used = dict(await ctx.store.scan(prefix, int))
@@ -114,7 +114,7 @@ async def _is_throttled(
     # Only the first refusal in a window is answered, and none while quota is short.
     key = ctx.key("throttled", speaker.login.casefold())
     await ctx.store.add(key, origin.id, ttl=RATE_WINDOW)
-    if await ctx.store.get(key, str) == origin.id and not ctx.github.thrifty:
+    if await ctx.store.get(key, str) == origin.id and not ctx.github.quota_low:
         text = (
             f"Without write access the limit is {RATE_LIMIT} commands in {RATE_WINDOW / 60:g} "
             f"minutes. Until then, further ones from {code(speaker.login)} get no answer."

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from shunter.check import dispatch_obstacle
 from shunter.github import RateLimited, Refused, Unavailable
 from shunter.markdown import code
 from shunter.planning import timing
@@ -14,6 +13,7 @@ from shunter.problems import InputError
 from shunter.reconcile.branch import merge_due, prepare_commit, write_branch
 from shunter.reconcile.files import WorkflowFiles
 from shunter.reconcile.work import Work
+from shunter.validate import dispatch_obstacle
 
 
 async def search_for_runs(work: Work) -> None:

@@ -21,7 +21,7 @@ async def examine_failures(work: Work) -> None:
         if track.run is None or not failed or track.run.conclusion == "success":
             continue
         # While quota is short, evidence is fetched only if it can change the verdict.
-        if work.ctx.github.thrifty and not (situation.config.failures.allow or track.finished):
+        if work.ctx.github.quota_low and not (situation.config.failures.allow or track.finished):
             continue
         with work.independently():
             evidence = await _examine(work, track, failed)

@@ -7,8 +7,8 @@ from cachetools import LRUCache
 
 from shunter.config.inputs import RUN_INPUT
 from shunter.context import Context
+from shunter.durations import DAY
 from shunter.planning.plan import Outline
-from shunter.planning.timing import DAY
 from shunter.problems import InputError
 from shunter.workflows import Workflow, parse_workflow
 

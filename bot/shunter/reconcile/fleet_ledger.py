@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from shunter.durations import DAY, MINUTE
 from shunter.fleet.health import Health
 from shunter.fleet.queues import (
     BUCKET,
@@ -23,7 +24,6 @@ from shunter.fleet.queues import (
 from shunter.fleet.report import FleetReport, Move, Records, Setup, build_report
 from shunter.fleet.tallies import Bucket, OpenBucket, merge
 from shunter.lanes import Lane
-from shunter.planning.timing import DAY, MINUTE
 from shunter.repositories import data_prefix
 from shunter.results.facts import Job
 from shunter.store import Store

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from shunter.durations import DAY
 from shunter.lanes import Lane
 from shunter.planning.situation import RunDetails
 from shunter.planning.state import AuditEntry, Change, Subject
-from shunter.planning.timing import DAY
 from shunter.planning.wishes import AnyWish, Refresh, Wish
 from shunter.repositories import data_prefix
 from shunter.results.checks import Report

@@ -53,7 +53,7 @@ async def publish(ctx: Context, sha: str, reports: Sequence[Report]) -> None:
     board = await ctx.store.get(key, _Board) or _Board()
     now, due = ctx.clock.now(), []
     for want in _wants(reports, board.checks):
-        when = _write_at(want, board.checks.get(want.check.name), now, ctx.github.thrifty)
+        when = _write_at(want, board.checks.get(want.check.name), now, ctx.github.quota_low)
         if when is not None and when <= now:
             due.append(want)
         elif when is not None:
@@ -115,19 +115,19 @@ def _leftover(name: str, old: _Posted, reports: Sequence[Report]) -> _Want | Non
     return None
 
 
-def _write_at(want: _Want, posted: _Posted | None, now: float, thrifty: bool) -> float | None:
+def _write_at(want: _Want, posted: _Posted | None, now: float, quota_low: bool) -> float | None:
     """When to write, if at all. While quota is short, verdicts go and progress waits."""
     later = now + _PROGRESS[0]
     if posted is None or (posted.id is None and not posted.doubt):
         is_progress = want.conclusion is None and want.check.name != OVERALL
-        return later if thrifty and is_progress else now
+        return later if quota_low and is_progress else now
     if posted.doubt or posted.conclusion != want.conclusion:
         return now
     if posted.text == want.text:
         return None
     if posted.gist != want.check.gist:
-        return later if thrifty and want.conclusion is None else now
-    if thrifty:
+        return later if quota_low and want.conclusion is None else now
+    if quota_low:
         return later
     if posted.news != want.check.news:
         return posted.written_at + min(5.0 * 2 ** min(posted.news_writes, 10), _PROGRESS[1] / 2)

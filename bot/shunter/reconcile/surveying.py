@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from shunter.check import check_repository
 from shunter.config import CONFIG_PATH, Config
 from shunter.context import Context
 from shunter.github import Refused, Unavailable, models
@@ -16,6 +15,7 @@ from shunter.planning.state import Basis, Change
 from shunter.problems import InputError, Problem
 from shunter.reconcile.configs import load_config, load_rollout, wait_for_config
 from shunter.reconcile.files import WORKFLOWS, WorkflowFiles, is_workflow_file
+from shunter.validate import check_repository
 
 _LISTED_FILES = 3000  # the most that GitHub's API lists, and that its own filters look at
 _KEPT_FINDINGS = 100

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from shunter.durations import duration
 from shunter.markdown import code, line, link, listing, table_row, text
 from shunter.results.checks import OVERALL, Button, Check, digest, platform_check
 from shunter.results.facts import Job
 from shunter.results.triage import Failure, Kind
-from shunter.results.verdict import Outcome, Platform, State, Verdict, duration, worst
+from shunter.results.verdict import Outcome, Platform, State, Verdict, worst
 
 SUMMARY_BYTES = 65_535  # GitHub counts bytes, whatever its schema says
 

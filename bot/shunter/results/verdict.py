@@ -7,6 +7,7 @@ from enum import Enum
 
 from shunter import markdown
 from shunter.config import Config
+from shunter.durations import duration
 from shunter.results.facts import Job
 from shunter.results.platforms import PLATFORMS, platform_of, strip_prefix
 from shunter.results.tracks import Track
@@ -210,10 +211,3 @@ def _share(outcome: Outcome, jobs: Sequence[Job], failures: Sequence[Failure]) -
     if was_called_off(track, outcome.failures) or any(failure.blocks for failure in failures):
         return State.CANCELLED
     return State.PASSED
-
-
-def duration(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    if hours:
-        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
-    return f"{minutes} min" if minutes else f"{max(0, round(seconds))} s"

@@ -123,7 +123,7 @@ class _Examination:
         self._seen |= {each.full_name.casefold() for each in waiting}
         for index, repository in enumerate(waiting):
             # The server lives on the same quota.
-            if github.thrifty and not self._chosen:
+            if github.quota_low and not self._chosen:
                 names = listed(each.full_name for each in waiting[index:])
                 text = f"The API quota is low, so these were not tested: {names}."
                 yield Finding("installation", "warning", text, "Test them singly, with --repo.")

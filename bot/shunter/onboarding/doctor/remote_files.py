@@ -2,10 +2,10 @@
 
 import asyncio
 
-from shunter.check import check_repository
-from shunter.check.repository import WORKFLOWS_FOLDER
 from shunter.github.repo import RepoAPI
 from shunter.problems import Problem
+from shunter.validate import check_repository
+from shunter.validate.repository import WORKFLOWS_FOLDER
 
 _PARALLEL_READS = 8
 

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
-from shunter.check import check_rollout
 from shunter.config import CONFIG_PATH, Config, IssueRef
 from shunter.config.parse import read_config
 from shunter.github import GitHub, Refused
@@ -14,6 +13,7 @@ from shunter.onboarding.doctor.identity import RemoteApp
 from shunter.onboarding.doctor.remote_files import check_branch
 from shunter.onboarding.doctor.rulesets import examine_rulesets
 from shunter.problems import Problem
+from shunter.validate import check_rollout
 
 _PROBLEMS_SHOWN = 10
 

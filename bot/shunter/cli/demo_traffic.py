@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shunter.config import CONFIG_PATH
-from shunter.planning.timing import HOUR, MINUTE
+from shunter.durations import HOUR, MINUTE
 from shunter.simulator import PullRequest, Rig
 from shunter.simulator.actions.state import Job
 from shunter.simulator.rules import matches

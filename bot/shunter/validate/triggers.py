@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from shunter.check.lines import line_of
 from shunter.config import Config, WorkflowConfig
 from shunter.config.inputs import RUN_INPUT
 from shunter.config.shapes import quote
 from shunter.problems import Problem
+from shunter.validate.lines import line_of
 from shunter.workflows import Filters, Workflow
 
 _BRANCH = "shunter/pr-1"

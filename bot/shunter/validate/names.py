@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
-from shunter.check.lines import line_of
 from shunter.config import CONFIG_PATH, Config
 from shunter.config.shapes import quote
 from shunter.problems import Problem, nearest
 from shunter.results.platforms import PLATFORMS
 from shunter.runners import Choice
+from shunter.validate.lines import line_of
 from shunter.workflows import Workflow
 from shunter.workflows.calls import Loader, local_callee
 from shunter.yamldoc import YamlMap

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from aiohttp import web
 
+from shunter.cli.demo_traffic import Traffic
 from shunter.dashboard import pages
-from shunter.dashboard.demo.traffic import Traffic
-from shunter.planning.timing import HOUR
+from shunter.durations import HOUR
 from shunter.simulator import Rig
 
 SPEED = 60  # simulated seconds in a real one

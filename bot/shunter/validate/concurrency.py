@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from shunter.check.lines import line_of
-from shunter.check.samples import SampleDispatch
 from shunter.config import WorkflowConfig
 from shunter.config.shapes import quote
 from shunter.problems import InputError, Problem
+from shunter.validate.lines import line_of
+from shunter.validate.samples import SampleDispatch
 from shunter.workflows import Concurrency, Workflow, expand
 from shunter.workflows.calls import Loader
 

@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from shunter.check.concurrency import shared_groups
-from shunter.check.dispatch import dispatch_obstacles, input_problems, misplaced_inputs
-from shunter.check.leftovers import leftovers, undeclared_reads
-from shunter.check.lines import line_of
-from shunter.check.names import clashing_jobs, dangling_names
-from shunter.check.triggers import (
-    double_starts,
-    fired_by_our_branches,
-    never_started,
-    stands_in_for_tag,
-)
 from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.config.parse import read_config
 from shunter.config.shapes import quote
 from shunter.problems import InputError, Problem, nearest
 from shunter.runners.text import read_rollout
+from shunter.validate.concurrency import shared_groups
+from shunter.validate.dispatch import dispatch_obstacles, input_problems, misplaced_inputs
+from shunter.validate.leftovers import leftovers, undeclared_reads
+from shunter.validate.lines import line_of
+from shunter.validate.names import clashing_jobs, dangling_names
+from shunter.validate.triggers import (
+    double_starts,
+    fired_by_our_branches,
+    never_started,
+    stands_in_for_tag,
+)
 from shunter.workflows import Workflow, parse_workflow
 from shunter.workflows.calls import local_action_paths, local_callee
 from shunter.workflows.jobs import written_steps

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from shunter.check.conditions import gains_job, loses_job
 from shunter.config.inputs import CI_PROPERTIES, RUN_INPUT, STANDARD_INPUTS
 from shunter.config.shapes import quote
 from shunter.problems import Problem
+from shunter.validate.conditions import gains_job, loses_job
 from shunter.workflows import Workflow
 from shunter.workflows.event_reads import (
     BRANCH_FIELDS,

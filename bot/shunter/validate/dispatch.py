@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from shunter.check.lines import line_of
-from shunter.check.samples import SampleDispatch
 from shunter.config import CONFIG_PATH, Triggers, WorkflowConfig
 from shunter.config.inputs import RUN_INPUT, STANDARD_INPUTS
 from shunter.config.shapes import quote
 from shunter.problems import Problem, nearest
+from shunter.validate.lines import line_of
+from shunter.validate.samples import SampleDispatch
 from shunter.workflows import ExpressionError, Input, Workflow, render
 from shunter.workflows.expressions.values import to_number
 from shunter.yamldoc import YamlMap

@@ -3,12 +3,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shunter import App
-from shunter.check import check_repository, check_rollout, dispatch_obstacle
-from shunter.check.names import BUILT_IN_COMMANDS
 from shunter.config import Triggers, WorkflowConfig
+from shunter.validate import check_repository, check_rollout, dispatch_obstacle
+from shunter.validate.names import BUILT_IN_COMMANDS
 from shunter.workflows import parse_workflow
 from shunter_handlers import register
-from tests.check.repository import ACTION, BUILD, CONFIG, FILES, PULL, edited
+from tests.validate.repository import ACTION, BUILD, CONFIG, FILES, PULL, edited
 
 OTHER = ".github/workflows/other.yml"
 JOBS = "\njobs: {a: {runs-on: x}}"

@@ -1,1 +1,0 @@
-"""`shunter demo --serve`: the dashboard on a simulated project that keeps working."""

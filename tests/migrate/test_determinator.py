@@ -1,7 +1,7 @@
 import pytest
 
 from shunter.config import CONFIG_PATH, IssueRef
-from shunter.workflows import declared_runners
+from shunter.workflows import expand
 
 CALL = "uses: pytorch/pytorch/.github/workflows/_runner-determinator.yml@main"
 USER = "runs-on: '${{ needs.pick.outputs.label-type }}linux'"
@@ -14,13 +14,14 @@ def add(project, *jobs, pick="", name="ci.yml", on="[push, pull_request]"):
 
 def runners(project, inputs=None, **variables):
     github = {"event_name": "workflow_dispatch" if inputs else "push"}
-    return declared_runners(
+    expansion = expand(
         project.workflow("ci.yml"),
         github=github,
         inputs=inputs or {},
         load=project.workflow,
         vars=variables,
     )
+    return {label for job in expansion.jobs for label in job.runner if "${{" not in label}
 
 
 def sent(prefix):

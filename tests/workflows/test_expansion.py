@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 import pytest
 
 from shunter.problems import InputError
-from shunter.workflows import Concurrency, Step, declared_runners, expand, parse_workflow
+from shunter.workflows import Concurrency, Step, expand, parse_workflow
 
 
 def workflow(jobs, on="push", path="top.yml", head=""):
@@ -138,8 +138,6 @@ def test_what_is_unknown_runs_as_one_job_and_is_listed():
     expansion = run(top, BUILD)
     assert ran(expansion) == ["linux / build", "remote", "test"]
     assert len(expansion.assumptions) == 4
-    runners = declared_runners(top, github={}, inputs={}, load={"build.yml": BUILD}.get)
-    assert runners == {"linux"}
 
 
 def test_a_dispatch_fills_in_defaults_and_types():

@@ -12,7 +12,7 @@ from shunter.config import CONFIG_PATH, config_schema
 from shunter.logs import printable
 from shunter.problems import Problem
 from shunter.validate import check_repository, check_rollout
-from shunter.validate.repository import WORKFLOWS_FOLDER
+from shunter.workflows import WORKFLOWS
 from shunter.yamldoc import MAX_SIZE
 
 
@@ -65,8 +65,8 @@ def command(
 
 
 def _check_directory(root: Path) -> list[Problem]:
-    if not (root / WORKFLOWS_FOLDER).is_dir() and not (root / CONFIG_PATH).exists():
-        cause = f"There is no {WORKFLOWS_FOLDER} folder here."
+    if not (root / WORKFLOWS).is_dir() and not (root / CONFIG_PATH).exists():
+        cause = f"There is no {WORKFLOWS} folder here."
         return [Problem(str(root), None, cause, "Give the root of a checkout.")]
     files = _Checkout(root)
     return [*check_repository(files), *files.unreadable.values()]
@@ -79,7 +79,7 @@ class _Checkout(dict[str, bytes]):
         super().__init__()
         self.unreadable: dict[str, Problem] = {}
         self._root = root.resolve()
-        for folder in (".", ".github", WORKFLOWS_FOLDER):
+        for folder in (".", ".github", WORKFLOWS):
             for path in (root / folder).glob("*.[yY]*[mM][lL]"):
                 self._read(path.relative_to(root).as_posix())
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+
+from shunter import globs
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,6 @@ class Naming:
         """An entry matches the part before the first slash, or the whole name."""
         first_part = branch.partition("/")[0]
         return any(
-            fnmatchcase(first_part, pattern) or fnmatchcase(branch, pattern)
+            globs.matches(pattern, first_part) or globs.matches(pattern, branch)
             for pattern in self.exception_branches
         )

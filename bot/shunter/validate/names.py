@@ -1,8 +1,8 @@
 """Names that clash with Shunter's checks, or that refer to nothing."""
 
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatchcase
 
+from shunter import globs
 from shunter.config import CONFIG_PATH, Config
 from shunter.config.shapes import quote
 from shunter.problems import Problem, nearest
@@ -78,7 +78,7 @@ def dangling_names(config: Config, root: object, files: Collection[str]) -> Iter
             yield Problem(CONFIG_PATH, line_of(root, *keys), cause, remedy, "warning")
 
     for pattern in config.watch.ignore:
-        if not any(fnmatchcase(file, pattern) for file in files):
+        if not any(globs.matches(pattern, file) for file in files):
             guess = nearest(pattern, files)
             cause = f"{quote(pattern)} matches no workflow file."
             remedy = f"Did you mean `{guess}`?" if guess else "Write a file name, such as `a.yml`."

@@ -20,12 +20,10 @@ from shunter.validate.triggers import (
     never_started,
     stands_in_for_tag,
 )
-from shunter.workflows import Workflow, parse_workflow
+from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
 from shunter.workflows.calls import local_action_paths, local_callee
 from shunter.workflows.jobs import written_steps
 from shunter.yamldoc import YamlMap, decode_text, load_yaml
-
-WORKFLOWS_FOLDER = ".github/workflows"
 
 _WORKFLOW_PATH = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _CONFIG_LOOKALIKE = re.compile(r"(\.github/(workflows/)?)?\.?shunter\.ya?ml", re.IGNORECASE)
@@ -92,12 +90,12 @@ class _Repository:
         # A shared file is searched once, and pull requests ask the most of it.
         entries = sorted(config.workflows.items(), key=lambda item: not item[1].on.pull_request)
         for name, listed in entries:
-            path = f"{WORKFLOWS_FOLDER}/{name}"
+            path = f"{WORKFLOWS}/{name}"
             if path in self._workflows:
                 yield from self._listed(self._workflows[path], listed, root)
             elif name not in self._names:
                 guess = nearest(name, self._names)
-                cause = f"{quote(name)} is not in {WORKFLOWS_FOLDER}."
+                cause = f"{quote(name)} is not in {WORKFLOWS}."
                 remedy = f"Did you mean `{guess}`?" if guess else "Add it, or remove this entry."
                 yield Problem(CONFIG_PATH, line_of(root, "workflows", name), cause, remedy)
 

@@ -1,13 +1,14 @@
 """A model of GitHub Actions workflows. Nothing here does I/O."""
 
-from shunter.workflows.expansion import Expansion, declared_runners, expand
+from shunter.workflows.expansion import Expansion, expand
 from shunter.workflows.expressions import UNKNOWN, ExpressionError, Unknown, evaluate, render
 from shunter.workflows.filters import Filters, parse_filters
 from shunter.workflows.jobs import Job, Step
-from shunter.workflows.workflow import Concurrency, Input, Workflow, parse_workflow
+from shunter.workflows.workflow import WORKFLOWS, Concurrency, Input, Workflow, parse_workflow
 
 __all__ = [
     "UNKNOWN",
+    "WORKFLOWS",
     "Concurrency",
     "Expansion",
     "ExpressionError",
@@ -17,7 +18,6 @@ __all__ = [
     "Step",
     "Unknown",
     "Workflow",
-    "declared_runners",
     "evaluate",
     "expand",
     "parse_filters",

@@ -87,22 +87,6 @@ def expand(
     return Expansion(tuple(run.jobs), tuple(run.assumptions), concurrency, run_name)
 
 
-def declared_runners(
-    workflow: Workflow,
-    *,
-    github: Mapping[str, object],
-    inputs: Mapping[str, object],
-    load: Loader,
-    vars: Mapping[str, object] | None = None,
-) -> frozenset[str]:
-    """The runner labels that a run would need, as far as they are known before it starts."""
-    try:
-        jobs = expand(workflow, github=github, inputs=inputs, load=load, vars=vars).jobs
-    except InputError:
-        return frozenset()
-    return frozenset(label for job in jobs for label in job.runner if "${{" not in label)
-
-
 def run_contexts(
     workflow: Workflow,
     github: Mapping[str, object],

@@ -8,6 +8,7 @@ from shunter.problems import InputError, Problem, nearest
 from shunter.workflows.filters import Filters, parse_filters, scalar_text
 from shunter.yamldoc import YamlList, YamlMap, load_yaml
 
+WORKFLOWS = ".github/workflows"
 MAX_DISPATCH_INPUTS = 25
 _FILTERED_EVENTS = ("push", "pull_request", "pull_request_target", "merge_group", "workflow_run")
 

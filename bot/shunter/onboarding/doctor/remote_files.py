@@ -5,7 +5,7 @@ import asyncio
 from shunter.github.repo import RepoAPI
 from shunter.problems import Problem
 from shunter.validate import check_repository
-from shunter.validate.repository import WORKFLOWS_FOLDER
+from shunter.workflows import WORKFLOWS
 
 _PARALLEL_READS = 8
 
@@ -28,7 +28,7 @@ async def check_branch(repo: RepoAPI, branch: str) -> tuple[dict[str, bytes], li
     """The files that matter, by path, and what is wrong with them."""
     wanted = {
         entry.path
-        for folder in ("", ".github", WORKFLOWS_FOLDER)
+        for folder in ("", ".github", WORKFLOWS)
         for entry in await repo.directory(folder, branch)
         if entry.type == "file" and _matters(folder, entry.name.lower())
     }
@@ -43,7 +43,7 @@ async def check_branch(repo: RepoAPI, branch: str) -> tuple[dict[str, bytes], li
 
 
 def _matters(folder: str, name: str) -> bool:
-    return name.endswith((".yml", ".yaml")) and (folder == WORKFLOWS_FOLDER or "shunter" in name)
+    return name.endswith((".yml", ".yaml")) and (folder == WORKFLOWS or "shunter" in name)
 
 
 def _is_action(path: str) -> bool:

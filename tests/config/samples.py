@@ -16,6 +16,11 @@ workflows:
 runners:
   rollout: example/infra#12
   labels: {runner/lf: lf, runner/plain: '-lf, -gpu2'}
+  fleets:
+    big:
+      ubuntu-latest: linux-8core
+      self-hosted, GPU: [self-hosted, h100]
+      group=builders,linux: {group: overflow, labels: [linux]}
   fleet: own
   canary_fleet: c-own
   separator: '-'
@@ -57,7 +62,7 @@ WRONG = [
     ("workflows:\n  a.yml:\n    on:\n      - label: x", 4, "Remove the leading `-`"),
     ("workflows:\n  a.yml:\n    on:\n      pull_request: [main]", 4, "must be a mapping"),
     ("workflows: {a.yml: {on: {pull_request: {paths_ignore: a}}}}", 1, "`paths-ignore`?"),
-    ("workflows: {a.yml: {on: {pull_request: {types: [labeled]}}}}", 1, "the trigger `label`"),
+    ("workflows: {a.yml: {on: {pull_request: {types: [labelled]}}}}", 1, "`labeled`?"),
     ("workflows: {a.yml: {on: {merge_group: {paths: a}}}}", 1, "not a filter of `merge_group`"),
     ("workflows: {a.yml: {inputs: {a: [1]}}}", 1, "single value"),
     ("workflows: {a.yml: {inputs: {shunter-run: x}}}", 1, "Shunter itself sets"),
@@ -67,6 +72,12 @@ WRONG = [
     ("runners: {rollout: example/infra}", 1, "OWNER/NAME#NUMBER"),
     ("runners:\n  labels:\n    runner/lf: lf gpu2", 3, "not a choice of runners"),
     ("runners: {default_prefix: 'a b'}", 1, "not a runner label prefix"),
+    ("runners:\n  fleets:\n    big:", 3, "replaces no runner"),
+    ("runners:\n  fleets:\n    big:\n      linux:", 4, "is given no runner"),
+    ("runners: {fleets: {big: {linux: {grop: a}}}}", 1, "Did you mean `group`?"),
+    ("runners: {fleets: {big: {linux: group=a}}}", 1, "`{group: NAME}`"),
+    ("runners: {fleets: {big: {'${{ matrix.os }}': a}}}", 1, "no brackets or expression"),
+    ("runners: {fleets: {big: {'[a, b]': a}}}", 1, "labels with commas"),
     ("runners: {variable: github_prefix}", 1, "`GITHUB_`"),
     ("runners:\n  failover:", 2, "lacks `queued_over`"),
     ("runners: {failover: {queued_over: 30}}", 1, "a number and a unit"),
@@ -91,6 +102,8 @@ WRONG = [
 WRONG_BEYOND_SCHEMA = [
     ("trust:\n\tusers: []", 2, "spaces, not tabs"),
     ("retry: {max_attempts: 2, max-attempts: 3}", 1, "given twice"),
+    ("runners: {fleets: {big: {'a,b': x, 'B, a': y}}}", 1, "given twice"),
+    ("runners: {fleets: {big: {'group=a,group=b': x}}}", 1, "must name one group"),
     ("timeout: 0s", 1, "cannot be zero"),
     ("commands: {roles: {approve: author}}", 1, "would let a stranger"),
     ("commands: {roles: {Override: anyone}}", 1, "would let a stranger"),

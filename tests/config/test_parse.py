@@ -19,7 +19,7 @@ from shunter.config import (
     render_inputs,
 )
 from shunter.problems import InputError
-from shunter.runners import Naming, Request, decide
+from shunter.runners import Naming, Request, Runner, Table, decide
 from shunter.workflows import Filters
 from tests.config.samples import EVERY_KEY, WRONG, WRONG_BEYOND_SCHEMA
 
@@ -43,12 +43,20 @@ def test_every_key():
         opt_out_experiments=("tiny",),
         drafts=True,
     )
+    big = Table(
+        (
+            (Runner(("ubuntu-latest",)), Runner(("linux-8core",))),
+            (Runner(("self-hosted", "GPU")), Runner(("self-hosted", "h100"))),
+            (Runner(("linux",), "builders"), Runner(("linux",), "overflow")),
+        )
+    )
     assert parse_config(EVERY_KEY) == Config(
         workflows={"pull.yml": pull, "manual.yaml": WorkflowConfig()},
         runners=RunnersConfig(
             rollout=IssueRef("example/infra", 12),
             labels={"runner/lf": "lf", "runner/plain": "-lf, -gpu2"},
-            naming=Naming("own", "c-own", "-", "mt-", ("master",)),
+            naming=Naming("own", "c-own", "-", "mt-", ("master",), ("big",)),
+            fleets={"big": big},
             canary=True,
             failover=FailoverConfig(5400, "", 3, 0.5, 0),
             variable="RUNNER_PREFIX",

@@ -12,6 +12,9 @@ from shunter.workflows.expressions.syntax import Call, Node, property_path
 RUN_INPUT = "shunter-run"
 CI_PROPERTIES = ("label-type", "pr-number", "head-sha", "pull-request")
 STANDARD_INPUTS = (RUN_INPUT, *CI_PROPERTIES)  # sent to every workflow that declares them
+# Sent only if the config has `runners.fleets`, so that others may use the name for their own input.
+RUNNERS_INPUT = "runners"
+_TEMPLATE_PROPERTIES = (*CI_PROPERTIES, RUNNERS_INPUT)
 
 _RUN_TIME_FUNCTIONS = ("hashfiles", "success", "failure", "cancelled", "always")
 
@@ -48,11 +51,11 @@ def template_fault(template: str) -> tuple[str, str] | None:
 
 def _node_fault(node: Node) -> tuple[str, str] | None:
     match property_path(node):
-        case ("ci", name) if name not in CI_PROPERTIES:
-            known = (f"ci.{name}" for name in CI_PROPERTIES)
+        case ("ci", name) if name not in _TEMPLATE_PROPERTIES:
+            known = (f"ci.{name}" for name in _TEMPLATE_PROPERTIES)
             return f"{quote(f'ci.{name}')} does not exist.", suggest(f"ci.{name}", known)
         case (context,) if context != "ci":
-            remedy = f"Use {', '.join(f'`ci.{name}`' for name in CI_PROPERTIES)}."
+            remedy = f"Use {', '.join(f'`ci.{name}`' for name in _TEMPLATE_PROPERTIES)}."
             return f"The context {quote(context)} is not available in the config.", remedy
     if not isinstance(node, Call):
         return None

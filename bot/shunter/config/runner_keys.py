@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
+from shunter.config.fleet_keys import FleetTable
 from shunter.config.shapes import (
     Duration,
     Flag,
@@ -124,6 +125,7 @@ def _build(values: dict[str, Any], place: Place) -> RunnersConfig:
     naming = {item.name: values.pop(item.name) for item in fields(Naming) if item.name in values}
     if "fleet" in naming:
         naming.setdefault("canary_fleet", f"{naming['fleet']}.c")
+    naming["tables"] = tuple(values.get("fleets", ()))
     return RunnersConfig(inline=inline, naming=Naming(**naming), **values)
 
 
@@ -133,7 +135,10 @@ _FAILOVER = Section(
         "queued_over": Key(
             Duration(), "A runner label is starved when a job waits this long and none starts."
         ),
-        "fallback": Key(_PREFIX, "The prefix to move to. Without it, `default_prefix`."),
+        "fallback": Key(
+            _PREFIX,
+            "The prefix, or the name under `fleets`, to move to. Without it, `default_prefix`.",
+        ),
         "moves_per_minute": Key(Number(1, 1000), "The most stuck runs to move in a minute."),
         "probe_percent": Key(
             Number(0, 100, whole=False), "The share of new runs that still try a starved fleet."
@@ -148,6 +153,11 @@ RUNNERS = Section(
         "rollout": Key(_ISSUE, "The issue whose first comment holds the rollout."),
         "experiments": Key(_EXPERIMENTS, "The experiments, when there is no `rollout` issue."),
         "users": Key(_USERS, "User lines such as `@mira,lf`, when there is no `rollout` issue."),
+        "fleets": Key(
+            MapOf(EXPERIMENT, FleetTable()),
+            "Fleets that replace runners by a table. Each maps a label, labels with commas or "
+            "`group=NAME` to a label, a list or `{group, labels}`.",
+        ),
         "labels": Key(
             MapOf(
                 Text("a label", "Write the pull request label's name."),

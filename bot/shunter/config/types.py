@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from shunter.runners import Naming, Rollout
+from shunter.runners import Naming, Rollout, Table
 from shunter.workflows import Filters
 
 CONFIG_PATH = ".github/shunter.yml"
@@ -26,7 +26,7 @@ class Triggers:
 @dataclass(frozen=True, slots=True)
 class WorkflowConfig:
     on: Triggers = field(default_factory=Triggers)
-    # Templates over `ci.label-type`, `ci.pr-number`, `ci.head-sha` and `ci.pull-request`.
+    # Templates over the `ci` context: see `shunter.config.inputs`.
     inputs: Mapping[str, str] = field(default_factory=dict)
     command_inputs: tuple[str, ...] = ()  # what `/ci run name=value` may set
     eligible_experiments: tuple[str, ...] = ()
@@ -43,7 +43,7 @@ class IssueRef:
 @dataclass(frozen=True, slots=True)
 class FailoverConfig:
     queued_over: float
-    fallback: str | None = None  # a prefix; None is the default prefix
+    fallback: str | None = None  # a prefix, or a key of `fleets`; None is the default prefix
     moves_per_minute: int = 10
     probe_percent: float = 5.0
     recovery: float = 30 * 60.0  # how long traffic takes to return in full
@@ -60,6 +60,7 @@ class RunnersConfig:
     canary: bool = False
     failover: FailoverConfig | None = None
     variable: str | None = None  # the Actions variable that holds trunk's prefix
+    fleets: Mapping[str, Table] = field(default_factory=dict)  # by experiment
 
 
 @dataclass(frozen=True, slots=True)

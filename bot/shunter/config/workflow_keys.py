@@ -27,6 +27,12 @@ from shunter.yamldoc import YamlList, YamlMap
 
 PATTERN = Text("a pattern", "Write text in which `*` matches anything.")
 
+# With any of these, or with no `types` at all, every new commit runs.
+COMMIT_TYPES = ("opened", "synchronize", "reopened", "ready_for_review")
+# Each of these starts the workflow again on the same commit.
+RESTART_TYPES = ("labeled", "unlabeled", "edited")
+PULL_REQUEST_TYPES = (*COMMIT_TYPES, *RESTART_TYPES)
+
 _INPUT_NAME = "[A-Za-z_][A-Za-z0-9_-]*"
 _INPUT_HELP = "Use letters, digits, `_` and `-`."
 _FILTER_DESCRIPTIONS = {
@@ -42,7 +48,7 @@ class _EventFilters:
     """GitHub's own filters, and so in GitHub's spelling only."""
 
     filters: tuple[str, ...]
-    types: tuple[str, ...]  # those that mean "every commit", which is all that Shunter does
+    types: tuple[str, ...]
 
     def read(self, value: object, place: Place) -> Filters:
         node = mapping(value, place)
@@ -59,8 +65,7 @@ class _EventFilters:
         for activity in filters.types or ():
             if activity not in self.types:
                 cause = f"Shunter does not dispatch on the activity type {quote(activity)}."
-                remedy = "Remove it. To start a workflow with a label, use the trigger `label`."
-                place.at(node.line_of("types")).report(cause, remedy)
+                place.at(node.line_of("types")).report(cause, suggest(activity, self.types))
         return filters
 
     def schema(self) -> Schema:
@@ -69,7 +74,7 @@ class _EventFilters:
             for name in self.filters
         }
         properties["types"] = {
-            "description": "Has no effect: every new commit runs.",
+            "description": "The activity types that start it.",
             **ListOf(OneOf(self.types)).schema(),
         }
         return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
@@ -80,10 +85,7 @@ class _On:
 
     keys: ClassVar = {
         "pull_request": Key(
-            _EventFilters(
-                tuple(_FILTER_DESCRIPTIONS),
-                ("opened", "synchronize", "reopened", "ready_for_review"),
-            ),
+            _EventFilters(tuple(_FILTER_DESCRIPTIONS), PULL_REQUEST_TYPES),
             "Run on every pull request that passes these filters, which are GitHub's.",
         ),
         "merge_group": Key(
@@ -146,7 +148,7 @@ WORKFLOW = Section(
         "inputs": Key(
             MapOf(_input_name((RUN_INPUT,), "an input that the config can set"), _InputValue()),
             "Further inputs to send. A value may hold `${{ }}` expressions over `ci.label-type`, "
-            "`ci.pr-number`, `ci.head-sha` and `ci.pull-request`.",
+            "`ci.runners`, `ci.pr-number`, `ci.head-sha` and `ci.pull-request`.",
         ),
         "command_inputs": Key(
             ListOf(_input_name(STANDARD_INPUTS, "an input that a command can set")),

@@ -4,6 +4,7 @@ from shunter.runners.choices import Choice, choices_from_labels
 from shunter.runners.decision import Decision, Request, Rule, Ruling, decide, draw
 from shunter.runners.naming import Naming
 from shunter.runners.rollout import Experiment, Preference, Rollout
+from shunter.runners.tables import Runner, Table
 from shunter.runners.text import parse_rollout
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "Rollout",
     "Rule",
     "Ruling",
+    "Runner",
+    "Table",
     "choices_from_labels",
     "decide",
     "draw",

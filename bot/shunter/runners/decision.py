@@ -1,6 +1,5 @@
 """The determinator: which experiments are on for a request, and why."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -41,13 +40,17 @@ Rule = Callable[[Request, str], Ruling | None]
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """`experiments` are those in `label_type`. `chosen` says that a `Choice` set the fleet."""
+    """`experiments` are those that are on: in `label_type`, or as the fleet named by `table`.
+
+    `chosen` says that a `Choice` set the fleet.
+    """
 
     label_type: str
     experiments: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     chosen: bool = False
+    table: str = ""
 
 
 def draw(repository: str, pr: int | str | None, experiment: str) -> float:
@@ -65,7 +68,7 @@ def decide(
     naming: Naming = Naming(),  # noqa: B008 (frozen)
     rules: Sequence[Rule] = (),
 ) -> Decision:
-    """Pick the runner label prefix. This never raises: routing must not block CI."""
+    """Pick the prefix and the table. This never raises: routing must not block CI."""
     preferences = rollout.for_users((request.author, request.actor)).preferences
     warnings = [*rollout.warnings, *_request_warnings(request, preferences)]
     rulings: dict[str, Ruling] = {}
@@ -83,12 +86,14 @@ def decide(
         )
         rulings[name] = ruling
 
-    # A prefix has room for one experiment beside the fleet. One chosen by hand goes first.
-    others = [name for name, ruling in rulings.items() if ruling.on and name != naming.fleet]
-    others.sort(key=lambda name: name not in chosen)
-    for name in others[1:]:
-        rulings[name] = Ruling(False, f"{others[0]} is on, and a prefix has room for only one")
-        chosen.discard(name)
+    # A run gets one table, and one experiment beside the fleet. One chosen by hand goes first.
+    on = sorted((name for name in rulings if rulings[name].on), key=lambda name: name not in chosen)
+    tables = [name for name in on if name in naming.tables]
+    others = [name for name in on if name not in (naming.fleet, *tables)]
+    for rivals, limit in ((others, "a prefix has room for"), (tables, "a run can use")):
+        for name in rivals[1:]:
+            rulings[name] = Ruling(False, f"{rivals[0]} is on, and {limit} only one")
+            chosen.discard(name)
 
     enabled = [name for name, ruling in rulings.items() if ruling.on]
     enabled.sort(key=lambda name: name != naming.fleet)
@@ -98,8 +103,9 @@ def decide(
         experiments=tuple(enabled),
         reasons=tuple(reasons or [_why_no_experiments(rollout)]),
         warnings=tuple(dict.fromkeys(warnings)),
-        chosen=not chosen.isdisjoint([naming.fleet, *enabled])
+        chosen=not chosen.isdisjoint([naming.fleet, *naming.tables, *enabled])
         or any(choice.refuses_all for choice in request.choices),
+        table=tables[0] if tables else "",
     )
 
 
@@ -177,9 +183,8 @@ def _by_draw(name: str, request: Request, percent: float, lead: str) -> Ruling:
         return Ruling(percent >= 100, reason)
     subject = "branch" if request.pr is None else "pull request"
     number = draw(request.repository, request.branch if request.pr is None else request.pr, name)
-    side = "inside" if number < percent else "outside"
-    shown = math.floor(number * 100) / 100  # rounding up could cross the percentage
-    return Ruling(number < percent, f"{reason}, and this {subject} falls {side} it, at {shown:g}")
+    verb = "is" if number < percent else "is not"
+    return Ruling(number < percent, f"{reason}, and this {subject} {verb} among the {percent:g}%")
 
 
 def _request_warnings(request: Request, preferences: Iterable[Preference]) -> Iterator[str]:

@@ -13,10 +13,11 @@ class Naming:
     separator: str = "."
     default_prefix: str = ""
     exception_branches: tuple[str, ...] = ("main", "nightly", "release", "landchecks")
+    tables: tuple[str, ...] = ()  # the experiments that replace runners, and have no prefix
 
     def prefix(self, experiments: Iterable[str], canary: bool = False) -> str:
         """The fleet, if it is among `experiments`, then the first of the others."""
-        names = list(experiments)
+        names = [name for name in experiments if name not in self.tables]
         parts = [name for name in names if name != self.fleet][:1]
         if self.fleet in names:
             parts.insert(0, self.canary_fleet if canary else self.fleet)

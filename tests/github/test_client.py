@@ -127,11 +127,29 @@ async def test_the_old_token_serves_while_a_refresh_fails(script, gh):
 async def test_a_401_is_repeated_once_with_a_new_token(script, gh):
     script.reply(401)
     await gh.post("/x", data={})
+    assert script.tokens == ["t1", "t2"]
+
+
+async def test_a_new_token_that_gets_401_is_kept_and_waited_for_longer_each_time(script, gh):
+    waits = []
+    for _ in range(3):
+        script.reply(401)
+        script.reply(401)
+        for _ in range(2):
+            with pytest.raises(RateLimited) as caught:
+                await gh.post("/x", data={})
+        waits.append(caught.value.until - script.clock.now())
+        script.wait(waits[-1])
+    await gh.post("/x", data={})
+    assert waits == [2, 4, 8]
+    assert script.tokens == ["t1", "t2", "t2", "t3", "t3", "t4", "t4"]
+
+
+async def test_a_refused_jwt_is_not_waited_for(script):
     script.reply(401)
     script.reply(401)
     with pytest.raises(Refused):
-        await gh.post("/x", data={})
-    assert script.tokens == ["t1", "t2", "t2", "t3"]
+        await script.app.api.fetch("/app", dict)
 
 
 async def test_a_refused_token_does_not_pass_for_a_missing_file(script, gh):
@@ -151,7 +169,7 @@ async def test_a_refused_token_does_not_pass_for_a_missing_file(script, gh):
         (499, [], Refused, "GitHub answered 499 without an explanation."),
         (520, "<html>", Unavailable, "GitHub answered 520 without an explanation."),
         (500, {"message": "Oops"}, Unavailable, "Oops"),
-        (307, {"message": "Moved"}, Unavailable, "Moved"),
+        (301, {"message": "Moved"}, Unavailable, "Moved"),
     ],
 )
 async def test_errors_are_typed_and_never_repeated(script, gh, status, body, kind, message):
@@ -279,7 +297,7 @@ async def test_pages_are_all_read_or_none(script, gh):
     script.reply(body=list(range(100)), link=NEXT)
     assert await gh.pages("/x", int, limit=100) == list(range(100))
     script.reply(body=list(range(100)), link=NEXT)
-    script.reply(502)
+    script.reply(500)
     with pytest.raises(Unavailable):
         await gh.pages("/x", int)
     for _ in range(2):

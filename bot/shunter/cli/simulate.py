@@ -1,6 +1,7 @@
 """`shunter simulate`: play a pull request on a checkout, against a simulated GitHub."""
 
 import asyncio
+import codecs
 import io
 import json
 import re
@@ -25,6 +26,7 @@ from shunter.simulator.state import MAX_COMMENT
 from shunter.yamldoc import decode_text
 
 _MAX_WIDTH = 110
+_MAX_LOG_MB = 200
 
 
 def _shaped(pattern: str, expected: str) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -86,6 +88,12 @@ def _shaped(pattern: str, expected: str) -> Callable[[click.Context, click.Param
     "--flaky", metavar="GLOB", multiple=True, help="Jobs that fail in their first attempt."
 )
 @click.option(
+    "--log",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="The log of the jobs that --fail or --flaky fails.",
+)
+@click.option(
     "--rollout", type=click.File("rb"), metavar="FILE", help="The rollout issue's first comment."
 )
 @click.option(
@@ -120,6 +128,7 @@ def command(
     author: str,
     changed: tuple[str, ...],
     rollout: BinaryIO | None,
+    log: BinaryIO | None,
     modules: tuple[str, ...],
     as_json: bool,
     **options: Any,
@@ -140,9 +149,22 @@ def command(
         author=author.removeprefix("@"),
         changed=tuple(path.removeprefix("./") for path in changed) or (DEFAULT_CHANGE,),
         rollout=_read_rollout(rollout) if rollout else None,
+        log=_read_log(log) if log else None,
         **options,
     )
     perform(scenario, load_app(modules), as_json=as_json)
+
+
+def _read_log(file: BinaryIO) -> bytes:
+    content = file.read(_MAX_LOG_MB * 2**20 + 1)
+    if len(content) > _MAX_LOG_MB * 2**20:
+        raise click.ClickException(
+            f"{printable(file.name)} is larger than {_MAX_LOG_MB} MB. Give the end of the log."
+        )
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # PowerShell's `>` saves UTF-16, and GitHub serves UTF-8.
+        return content.decode("utf-16", errors="replace").encode()
+    return content
 
 
 def _read_rollout(file: BinaryIO) -> str:

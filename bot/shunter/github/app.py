@@ -9,6 +9,7 @@ from shunter.github.auth import AppCredentials, Credentials, Grant, Installation
 from shunter.github.client import GitHub
 from shunter.github.limits import Quota
 from shunter.github.transport import Transport
+from shunter.github.versions import ApiVersion
 from shunter.metrics import Metrics
 from shunter.settings import Settings
 
@@ -25,6 +26,7 @@ class GitHubApp:
         metrics: Metrics | None = None,
     ) -> None:
         self.app_id = settings.app_id
+        self.version = ApiVersion()
         self._session = session
         self._base_url = settings.github_api_url
         self._clock = clock
@@ -52,5 +54,7 @@ class GitHubApp:
 
     def _client(self, credentials: Credentials) -> GitHub:
         return GitHub(
-            Transport(self._session, self._base_url, credentials, self._clock, self._metrics)
+            Transport(
+                self._session, self._base_url, credentials, self._clock, self._metrics, self.version
+            )
         )

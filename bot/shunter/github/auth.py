@@ -23,6 +23,9 @@ _TOKEN_MARGIN = 5 * 60.0
 
 
 class Credentials(Protocol):
+    takes_time_to_work: bool
+    """Whether GitHub may answer 401 to a token that it has only just issued."""
+
     async def token(self) -> str: ...
 
     def reject(self, token: str) -> None:
@@ -30,6 +33,8 @@ class Credentials(Protocol):
 
 
 class AppCredentials:
+    takes_time_to_work = False
+
     def __init__(self, app_id: str, key: RSAPrivateKey, clock: Clock) -> None:
         self._app_id = app_id
         self._key = key
@@ -55,6 +60,8 @@ class Grant(msgspec.Struct, frozen=True):
 
 
 class InstallationCredentials:
+    takes_time_to_work = True
+
     def __init__(self, mint: Callable[[], Awaitable[Grant]], clock: Clock) -> None:
         self._mint = mint
         self._clock = clock

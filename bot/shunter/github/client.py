@@ -1,11 +1,14 @@
 """A gidgethub client that also decodes into types."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, TypeVar
 
+import aiohttp
 import msgspec
+from cachetools import TTLCache
 from gidgethub import sansio
 from gidgethub.abc import GitHubAPI
 from yarl import URL
@@ -17,6 +20,11 @@ from shunter.github.transport import USER_AGENT, Reply, Transport
 T = TypeVar("T")
 
 PAGE_SIZE = 100
+# GitHub times out on big pages of some lists, such as the jobs of a large run.
+# https://github.com/open-telemetry/opentelemetry-java-instrumentation/issues/18649
+_SMALLER_PAGES = (30, 10)
+_TIMED_OUT = (502, 504)
+_REMEMBER_PAGE_SIZE = 3600.0
 
 _JSON = "application/vnd.github+json"
 _PUBLIC_GRAPHQL = "https://api.github.com/graphql"
@@ -25,12 +33,24 @@ _PUBLIC_GRAPHQL = "https://api.github.com/graphql"
 class GitHub(GitHubAPI):
     """Acts as the App or as one installation. Every method raises `GitHubError` on failure.
 
-    It never waits, and never repeats a write, except once with a new token after a 401.
+    It never waits. It repeats a write only after a 401, a 307 or a 410, where nothing was done.
     """
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(USER_AGENT, base_url=transport.base_url)
         self._transport = transport
+        self._page_sizes: TTLCache[str, int] = TTLCache(
+            1024, _REMEMBER_PAGE_SIZE, transport.clock.now
+        )
+
+    @property
+    def api_version(self) -> str:
+        return self._transport.version.current
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        """For fetching a `link`. It adds no credentials."""
+        return self._transport.session
 
     @property
     def quota_low(self) -> bool:
@@ -67,6 +87,10 @@ class GitHub(GitHubAPI):
         value: T = reply.body if kind is bytes else _decode(reply, kind)  # type: ignore[assignment]
         return value
 
+    async def link(self, path: str) -> URL:
+        """The short-lived link that a download redirects to. It is signed, so never log it."""
+        return await self._transport.link(self._url(path, None))
+
     async def pages(
         self,
         path: str,
@@ -75,19 +99,50 @@ class GitHub(GitHubAPI):
         key: str | None = None,
         params: Mapping[str, Any] | None = None,
         limit: int | None = None,
+        until: Callable[[T], bool] | None = None,
     ) -> list[T]:
-        """A whole list, or its first `limit` items. `key` names the list within an object."""
+        """A whole list, or its first `limit` items. `key` names the list within an object.
+
+        The list ends before the first item for which `until` holds.
+        """
+        params = dict(params or {})
+        first = int(params.pop("per_page", None) or min(limit or PAGE_SIZE, PAGE_SIZE))
+        size = first = min(first, self._page_sizes.get(path, first))
+        while True:
+            try:
+                items = await self._read(
+                    path, kind, key, {"per_page": size, **params}, limit, until
+                )
+            except Unavailable as error:
+                smaller = [each for each in _SMALLER_PAGES if each < size]
+                if error.status not in _TIMED_OUT or not smaller:
+                    raise
+                size = smaller[0]
+            else:
+                if size < first:
+                    self._page_sizes[path] = size
+                return items
+
+    async def _read(
+        self,
+        path: str,
+        kind: type[T],
+        key: str | None,
+        cursor: Mapping[str, Any] | None,
+        limit: int | None,
+        until: Callable[[T], bool] | None,
+    ) -> list[T]:
         items: list[T] = []
-        cursor: Mapping[str, Any] | None = params or {}
-        if limit is not None and limit < PAGE_SIZE:
-            cursor = {"per_page": limit, **(params or {})}
         visited = []
         while cursor is not None and (limit is None or len(items) < limit):
             if cursor in visited:
                 raise Unavailable(0, f"The pages of {path} lead in a circle.")
             visited.append(cursor)
             page, cursor = await self.page(path, kind, key=key, params=cursor)
-            items += page
+            wanted = list(takewhile(lambda item: not until(item), page)) if until else page
+            items += wanted
+            if len(wanted) < len(page):
+                break
         return items[:limit]
 
     async def page(

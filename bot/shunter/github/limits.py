@@ -13,6 +13,7 @@ _THRIFTY_PER_MINUTE = 30
 _THRIFTY_PER_HOUR = 250
 _THRIFTY_QUOTA_SHARE = 0.2
 
+_FIRST_TOKEN_WAIT = 2.0
 _FIRST_WAIT = 60.0
 _LONGEST_GUESS = 900.0
 _LONGEST_WAIT = 3700.0  # no window is longer than an hour, whatever a header says
@@ -39,6 +40,7 @@ class Limits:
         self.quota: Quota | None = None
         self._everything = _Ban()
         self._writes = _Ban()
+        self._token_wait = _FIRST_TOKEN_WAIT
         self._written: deque[float] = deque(maxlen=_THRIFTY_PER_HOUR)
 
     def check(self, now: float, *, write: bool) -> None:
@@ -48,6 +50,15 @@ class Limits:
             ban = self._writes
         if ban.until > now:
             raise RateLimited(ban.status, ban.message, ban.until)
+
+    def wait_for_token(self, now: float, error: GitHubError) -> RateLimited:
+        """GitHub does not know a new token yet. Pause all requests, for longer each time."""
+        ban = self._everything
+        if ban.until <= now:
+            message = f"GitHub does not accept the token that it has just issued: {error.message}"
+            self._extend(ban, now, now + self._token_wait, error.status, message)
+            self._token_wait = min(self._token_wait * 2, _LONGEST_GUESS)
+        return RateLimited(ban.status, ban.message, ban.until)
 
     def quota_low(self, now: float) -> bool:
         quota = self.quota
@@ -66,6 +77,8 @@ class Limits:
         self, now: float, headers: Mapping[str, str], error: GitHubError | None, *, write: bool
     ) -> None:
         """Learn from a reply, and raise `RateLimited` if that is what its error means."""
+        if error is None:
+            self._token_wait = _FIRST_TOKEN_WAIT
         quota = _quota(headers)
         core = headers.get("x-ratelimit-resource", "core") == "core"
         if quota and core:

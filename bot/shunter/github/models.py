@@ -1,12 +1,25 @@
 """The parts of GitHub's JSON that Shunter reads. Unknown fields are ignored."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
+
+T = TypeVar("T")
+
+# A field that GitHub may send as null. `__post_init__` replaces that, so readers never see None.
+if TYPE_CHECKING:
+    OrNull = Annotated[T, ""]
+else:
+    OrNull = T | None
 
 
 class Model(Struct, frozen=True, kw_only=True):
-    pass
+    def _replace_nulls(self, **defaults: object) -> None:
+        for name, default in defaults.items():
+            if getattr(self, name) is None:
+                force_setattr(self, name, default)
 
 
 class User(Model, frozen=True):
@@ -22,10 +35,14 @@ class User(Model, frozen=True):
 class Repository(Model, frozen=True):
     id: int
     full_name: str = ""
-    owner: User = User()
+    owner: OrNull[User] = User()
     default_branch: str = ""
     fork: bool = False
     archived: bool = False
+
+    def __post_init__(self) -> None:
+        if self.owner is None:
+            self._replace_nulls(owner=User(self.full_name.partition("/")[0]))
 
 
 class Installation(Model, frozen=True):
@@ -46,6 +63,14 @@ class Branch(Model, frozen=True):
     repo: Repository | None = None
 
 
+class Stack(Model, frozen=True):
+    """`base` is the branch that the whole stack merges into. `position` is 1 at the bottom."""
+
+    base: Branch
+    size: int | None = None
+    position: int | None = None
+
+
 class PullRequest(Model, frozen=True):
     number: int
     state: str
@@ -57,11 +82,21 @@ class PullRequest(Model, frozen=True):
     html_url: str = ""
     user: User | None = None
     draft: bool = False
-    labels: tuple[Label, ...] = ()
-    merged: bool = False
+    labels: OrNull[tuple[Label, ...]] = ()
+    merged: OrNull[bool] = False
     mergeable: bool | None = None
     merge_commit_sha: str | None = None
     changed_files: int | None = None
+    body: OrNull[str] = ""
+    stack: Stack | None = None
+
+    def __post_init__(self) -> None:
+        self._replace_nulls(labels=(), merged=False, body="")
+
+    @property
+    def target(self) -> Branch:
+        """The branch that workflows' filters go by: the stack's base, or else its own."""
+        return self.stack.base if self.stack else self.base
 
     @property
     def author(self) -> str:
@@ -134,6 +169,13 @@ class HeadCommit(Model, frozen=True):
     message: str = ""
 
 
+class RunPullRequest(Model, frozen=True):
+    """A pull request that has a run's head now, which need not be the one that started it."""
+
+    number: int
+    base: Branch
+
+
 class WorkflowRun(Model, frozen=True):
     id: int
     head_sha: str
@@ -151,6 +193,19 @@ class WorkflowRun(Model, frozen=True):
     actor: User | None = None
     head_commit: HeadCommit | None = None
     head_repository: Repository | None = None
+    workflow_id: int = 0
+    workflow_url: str = ""
+    triggering_actor: User | None = None
+    run_started_at: datetime | None = None
+    pull_requests: OrNull[tuple[OrNull[RunPullRequest], ...]] = ()
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "pull_requests", tuple(filter(None, self.pull_requests or ())))
+
+    @property
+    def required_by_ruleset(self) -> bool:
+        """If so, `path` names a file of another repository."""
+        return "/actions/required_workflows/" in self.workflow_url
 
 
 class Step(Model, frozen=True):
@@ -171,12 +226,16 @@ class WorkflowJob(Model, frozen=True):
     head_branch: str | None = None
     html_url: str | None = None
     check_run_url: str = ""
-    labels: tuple[str, ...] = ()
+    labels: OrNull[tuple[str, ...]] = ()
     runner_name: str | None = None
+    runner_group_name: str | None = None
     created_at: datetime | None = None
     started_at: datetime | None = None
     completed_at: datetime | None = None
-    steps: tuple[Step, ...] = ()
+    steps: OrNull[tuple[Step, ...]] = ()
+
+    def __post_init__(self) -> None:
+        self._replace_nulls(labels=(), steps=())
 
 
 class AppIdentity(Model, frozen=True):
@@ -203,6 +262,9 @@ class CheckSuite(Model, frozen=True):
 class Annotation(Model, frozen=True):
     annotation_level: str | None = None
     message: str | None = None
+    title: str | None = None
+    path: str | None = None
+    start_line: int | None = None
 
 
 class MergeGroup(Model, frozen=True):

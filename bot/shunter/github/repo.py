@@ -7,9 +7,14 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from shunter.github import NotFound, Refused, models
+from shunter.github.versions import API_VERSIONS
 
 if TYPE_CHECKING:
+    from yarl import URL
+
     from shunter.github import GitHub
 
 T = TypeVar("T")
@@ -37,7 +42,12 @@ class RepoAPI:
     # Pull requests and people
 
     async def pull(self, number: int) -> models.PullRequest | None:
-        return await self._find(f"/pulls/{number}", models.PullRequest)
+        """While it is `mergeable`, `merge_commit_sha` is its test merge, on any API version."""
+        pull = await self._find(f"/pulls/{number}", models.PullRequest)
+        if pull and pull.mergeable and pull.merge_commit_sha is None:
+            ref = await self._find(f"/git/ref/pull/{number}/merge", models.Ref)
+            return replace(pull, merge_commit_sha=ref.object.sha if ref else None)
+        return pull
 
     async def open_pulls(self) -> list[models.PullRequest]:
         # Oldest first, so that a pull request opened meanwhile shifts no page.
@@ -113,10 +123,39 @@ class RepoAPI:
         return await self._github.fetch(path, list[models.Ref])
 
     async def create_branch(self, branch: str, sha: str) -> None:
-        await self._send("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": sha})
+        """If another branch's name is in the way, the `Refused` says which."""
+        try:
+            await self._write_ref("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": sha})
+        except Refused as refusal:
+            if _is_ref_failure(refusal) and (other := await self._branch_in_the_way(branch)):
+                message = (
+                    f"The branch {other} exists, so git cannot create {branch}. "
+                    f"Rename or delete {other}."
+                )
+                raise Refused(refusal.status, message) from None
+            raise
+
+    async def _write_ref(self, method: str, path: str, body: object) -> None:
+        """GitHub can refuse once for no reason: https://github.com/cms-sw/cms-bot/issues/2480"""
+        try:
+            await self._send(method, path, body)
+        except Refused as refusal:
+            if not _is_ref_failure(refusal):
+                raise
+            await self._send(method, path, body)
+
+    async def _branch_in_the_way(self, branch: str) -> str | None:
+        """Git cannot hold both `a` and `a/b`."""
+        parent = branch
+        while parent := parent.rpartition("/")[0]:
+            if await self.branch_tip(parent):
+                return parent
+        below = await self.branches(f"{branch}/")
+        return below[0].ref.removeprefix("refs/heads/") if below else None
 
     async def move_branch(self, branch: str, sha: str) -> None:
-        await self._send("PATCH", f"/git/refs/heads/{quote(branch)}", {"sha": sha, "force": True})
+        body = {"sha": sha, "force": True}
+        await self._write_ref("PATCH", f"/git/refs/heads/{quote(branch)}", body)
 
     async def delete_branch(self, branch: str) -> None:
         await self._send("DELETE", f"/git/refs/heads/{quote(branch)}")
@@ -128,7 +167,7 @@ class RepoAPI:
     ) -> int | None:
         """Start a workflow, with no care for repeats. Returns the run's id if GitHub tells it."""
         body: dict[str, object] = {"ref": ref, "inputs": dict(inputs)}
-        if details:
+        if details and self._github.api_version == API_VERSIONS[0]:  # later ones always tell
             body["return_run_details"] = True
         kind: Any = models.DispatchedRun | None
         run = await self._create(f"/actions/workflows/{_segment(workflow)}/dispatches", kind, body)
@@ -141,11 +180,26 @@ class RepoAPI:
         self, *, workflow: str | None = None, limit: int | None = None, **filters: str
     ) -> list[models.WorkflowRun]:
         """Newest first. `filters` are GitHub's: `head_sha`, `branch`, `event`, `status`."""
-        scope = f"/workflows/{_segment(workflow)}" if workflow else ""
-        path = f"{self._root}/actions{scope}/runs"
+        path = self._runs_path(workflow)
         return await self._github.pages(
             path, models.WorkflowRun, key="workflow_runs", params=filters, limit=limit
         )
+
+    async def runs_since(
+        self, since: float, *, workflow: str | None = None, limit: int = 1000
+    ) -> list[models.WorkflowRun]:
+        """Newest first, and without a filter: filtered lists can be days out of date."""
+        return await self._github.pages(
+            self._runs_path(workflow),
+            models.WorkflowRun,
+            key="workflow_runs",
+            limit=limit,
+            until=lambda run: run.created_at.timestamp() < int(since),
+        )
+
+    def _runs_path(self, workflow: str | None) -> str:
+        scope = f"/workflows/{_segment(workflow)}" if workflow else ""
+        return f"{self._root}/actions{scope}/runs"
 
     async def jobs(self, run_id: int) -> list[models.WorkflowJob]:
         """The jobs of every attempt."""
@@ -154,6 +208,16 @@ class RepoAPI:
             path, models.WorkflowJob, key="jobs", params={"filter": "all"}
         )
 
+    async def job_log_link(self, job_id: int, *, step: int | None = None) -> URL | None:
+        """A link that lasts a minute, or None if there is no log. `step` counts from 0."""
+        scope = "" if step is None else f"/steps/{step}"
+        try:
+            return await self._github.link(f"{self._root}/actions/jobs/{job_id}{scope}/logs")
+        except Refused as refusal:
+            if refusal.status in (404, 410):
+                return None
+            raise
+
     async def cancel(self, run_id: int, *, force: bool = False) -> None:
         await self._send("POST", f"/actions/runs/{run_id}/{'force-cancel' if force else 'cancel'}")
 
@@ -161,9 +225,21 @@ class RepoAPI:
         action = "rerun-failed-jobs" if failed_only else "rerun"
         await self._send("POST", f"/actions/runs/{run_id}/{action}")
 
+    async def rerun_job(self, job_id: int) -> None:
+        """One job, and those that need it. Refused while its run is going."""
+        await self._send("POST", f"/actions/jobs/{job_id}/rerun")
+
     async def release_run(self, run_id: int) -> None:
-        """Approve a fork's run that GitHub holds."""
-        await self._send("POST", f"/actions/runs/{run_id}/approve")
+        """Start a run that GitHub holds for approval."""
+        try:
+            await self._send("POST", f"/actions/runs/{run_id}/approve")
+        except Refused:
+            # Only a fork's run can be approved. A re-run releases the others, such as an agent's.
+            # https://github.com/kubernetes-sigs/prow/pull/798
+            run = await self.run(run_id)
+            if run is None or run.conclusion != "action_required":
+                raise
+            await self.rerun(run_id, failed_only=False)
 
     async def is_disabled(self, workflow: str) -> bool:
         found = await self._find(f"/actions/workflows/{_segment(workflow)}", models.WorkflowState)
@@ -198,6 +274,10 @@ class RepoAPI:
     async def annotations(self, check_id: int) -> list[models.Annotation]:
         path = f"{self._root}/check-runs/{check_id}/annotations"
         return await self._github.pages(path, models.Annotation)
+
+
+def _is_ref_failure(refusal: Refused) -> bool:
+    return refusal.status == 422 and "reference update failed" in refusal.message.lower()
 
 
 def _segment(text: str) -> str:

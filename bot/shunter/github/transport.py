@@ -14,17 +14,18 @@ from shunter.github import guard
 from shunter.github.auth import Credentials
 from shunter.github.errors import Refused, Unavailable, error_for
 from shunter.github.limits import Limits
+from shunter.github.versions import VERSION_HEADER, ApiVersion, next_version
 from shunter.metrics import Metrics
 from shunter.store.queues import current_lease
 
-# Later versions drop `merge_commit_sha` from pull requests.
-API_VERSION = "2022-11-28"
 USER_AGENT = "shunter"
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
 _CACHE_BYTES = 4 * 1024 * 1024  # compressed, which is about a fifteenth
 _CACHE_OVERHEAD = 600
 _READS = ("GET", "HEAD")
+_REDIRECTS = (301, 302, 307, 308)
+_MAX_REDIRECTS = 3
 
 
 class Reply(NamedTuple):
@@ -32,6 +33,17 @@ class Reply(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
     cached: bool = False
+
+
+class _Request(NamedTuple):
+    method: str
+    url: URL
+    headers: dict[str, str]
+    body: bytes
+    for_link: bool = False
+
+    def with_header(self, name: str, value: str) -> "_Request":
+        return self._replace(headers={**self.headers, name: value})
 
 
 class _Remembered(NamedTuple):
@@ -48,15 +60,17 @@ class Transport:
         credentials: Credentials,
         clock: Clock,
         metrics: Metrics,
+        version: ApiVersion | None = None,
     ) -> None:
         self.base_url = base_url
         self.clock = clock
         self.limits = Limits()
         self._base = URL(base_url)
-        self._session = session
+        self.session = session
+        self.version = version or ApiVersion()
         self._credentials = credentials
         self._metrics = metrics
-        self._cache: LRUCache[tuple[URL, str], _Remembered] = LRUCache(_CACHE_BYTES, _weight)
+        self._cache: LRUCache[tuple[URL, str, str], _Remembered] = LRUCache(_CACHE_BYTES, _weight)
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, *, fresh: bool = False
@@ -65,20 +79,27 @@ class Transport:
         method = method.upper()
         self._check_target(method, url, body)
         sent = {name.lower(): value for name, value in headers.items()}
-        sent |= {"user-agent": USER_AGENT, "x-github-api-version": API_VERSION}
         callers_own = not sent.keys().isdisjoint(("authorization", "if-none-match", "range"))
         if method != "GET" or callers_own:
-            return await self._authenticated(method, url, sent, body)
+            return await self._following(_Request(method, url, sent, body))
 
-        key = (url, sent.get("accept", ""))
+        key = (url, sent.get("accept", ""), self.version.current)
         known = None if fresh else self._cache.get(key)
         if known:
             sent["if-none-match"] = known.etag
-        reply = await self._authenticated(method, url, sent, body)
+        reply = await self._following(_Request(method, url, sent, body))
         if known and reply.status == 304:
             return Reply(200, known.headers, zlib.decompress(known.packed), cached=True)
         self._remember(key, reply)
         return reply
+
+    async def link(self, url: URL) -> URL:
+        """Where GitHub redirects a download to. The link is on another server, and not followed."""
+        self._check_target("GET", url, b"")
+        reply = await self._following(_Request("GET", url, {}, b"", for_link=True))
+        if (target := _redirect(url, reply)) is None:
+            raise Unavailable(reply.status, "GitHub gave no link to the download.")
+        return target
 
     def _check_target(self, method: str, url: URL, body: bytes) -> None:
         base = self._base
@@ -91,7 +112,7 @@ class Transport:
             path = url.raw_path.removeprefix(base.raw_path).removeprefix("/api")
             guard.check_write(method, path, body)
 
-    def _remember(self, key: tuple[URL, str], reply: Reply) -> None:
+    def _remember(self, key: tuple[URL, str, str], reply: Reply) -> None:
         self._cache.pop(key, None)
         if reply.status == 200 and (etag := reply.headers.get("etag")):
             names = ("content-type", "link")
@@ -100,46 +121,82 @@ class Transport:
             if _weight(entry) <= _CACHE_BYTES // 4:
                 self._cache[key] = entry
 
-    async def _authenticated(
-        self, method: str, url: URL, headers: dict[str, str], body: bytes
-    ) -> Reply:
-        if "authorization" in headers:
-            return await self._exchange(method, url, headers, body)
-        self.limits.check(self.clock.now(), write=_creates(method, url))  # before minting a token
+    async def _following(self, request: _Request) -> Reply:
+        """A renamed repository redirects. aiohttp follows reads; writes must pass the guard."""
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = await self._versioned(request)
+            target = _redirect(request.url, reply)
+            if target is None:
+                return reply
+            if not self._is_api(target):
+                if request.for_link:
+                    return reply
+                break
+            if request.method not in _READS and reply.status not in (307, 308):
+                break  # the other statuses do not ask for the same write again
+            self._check_target(request.method, target, request.body)
+            request = request._replace(url=target)
+        raise error_for(reply.status, reply.headers, reply.body)
+
+    def _is_api(self, url: URL) -> bool:
+        root = self._base.raw_path.rstrip("/") + "/"
+        return url.origin() == self._base.origin() and url.raw_path.startswith(root)
+
+    async def _versioned(self, request: _Request) -> Reply:
+        """An ended version gets 410, but so does an old log. The next version tells which."""
+        version = self.version.current
         try:
-            return await self._with_token(method, url, headers, body)
+            return await self._authenticated(request.with_header(VERSION_HEADER, version))
+        except Refused as error:
+            if error.status != 410 or (newer := next_version(version)) is None:
+                raise
+            gone = error
+        try:
+            reply = await self._authenticated(request.with_header(VERSION_HEADER, newer))
+        except Refused as error:
+            if error.status in (400, 410):  # 400: the server does not have that version
+                raise gone from None
+            self.version.move_to(newer)
+            raise
+        self.version.move_to(newer)
+        return reply
+
+    async def _authenticated(self, request: _Request) -> Reply:
+        if "authorization" in request.headers:
+            return await self._exchange(request)
+        self.limits.check(self.clock.now(), write=_creates(request))  # before minting a token
+        token = await self._credentials.token()
+        try:
+            return await self._exchange(request.with_header("authorization", f"Bearer {token}"))
         except Refused as error:
             if error.status != 401:
                 raise
-        return await self._with_token(method, url, headers, body)
-
-    async def _with_token(
-        self, method: str, url: URL, headers: dict[str, str], body: bytes
-    ) -> Reply:
+        self._credentials.reject(token)
         token = await self._credentials.token()
-        signed = {**headers, "authorization": f"Bearer {token}"}
         try:
-            return await self._exchange(method, url, signed, body)
+            return await self._exchange(request.with_header("authorization", f"Bearer {token}"))
         except Refused as error:
-            if error.status == 401:
-                self._credentials.reject(token)
+            # https://github.com/octokit/auth-app.js/issues/65
+            if error.status == 401 and self._credentials.takes_time_to_work:
+                raise self.limits.wait_for_token(self.clock.now(), error) from None
             raise
 
-    async def _exchange(self, method: str, url: URL, headers: dict[str, str], body: bytes) -> Reply:
-        creates = _creates(method, url)
+    async def _exchange(self, request: _Request) -> Reply:
+        method, url, headers, body, for_link = request
+        creates = _creates(request)
         self.limits.check(self.clock.now(), write=creates)
         reading = method in _READS
         if not reading and (lease := current_lease.get()):
             lease.check()
         status = 0
         try:
-            async with self._session.request(
+            async with self.session.request(
                 method,
                 url,
-                headers=headers,
+                headers={**headers, "user-agent": USER_AGENT},
                 data=body or None,
                 timeout=_TIMEOUT,
-                allow_redirects=reading,
+                allow_redirects=reading and not for_link,
                 raise_for_status=False,
                 middlewares=None if reading else (_only_once,),
             ) as response:
@@ -149,7 +206,12 @@ class Transport:
             raise _unreachable(error) from None
         finally:
             self._metrics.api_calls.labels(method, str(status)).inc()
-        fine = 200 <= status < 300 or (status == 304 and "if-none-match" in headers)
+        self.version.observe(reply.headers, method, url.path)
+        fine = (
+            200 <= status < 300
+            or (status == 304 and "if-none-match" in headers)
+            or _redirect(url, reply) is not None
+        )
         failure = None if fine else error_for(status, reply.headers, reply.body)
         self.limits.observe(self.clock.now(), reply.headers, failure, write=creates)
         if failure:
@@ -157,13 +219,24 @@ class Transport:
         return reply
 
 
+def _redirect(url: URL, reply: Reply) -> URL | None:
+    if reply.status not in _REDIRECTS or not (location := reply.headers.get("location")):
+        return None
+    try:
+        # As it is: a link's signature may not survive being quoted again.
+        target = url.join(URL(location, encoded=True))
+        return target if target.scheme in ("http", "https") and target.origin() else None
+    except ValueError:
+        return None
+
+
 def _weight(entry: _Remembered) -> int:
     return len(entry.packed) + _CACHE_OVERHEAD
 
 
-def _creates(method: str, url: URL) -> bool:
+def _creates(request: _Request) -> bool:
     """Whether a request counts as a write. A limit on writes must not stop new tokens."""
-    return method not in _READS and not url.raw_path.endswith("/access_tokens")
+    return request.method not in _READS and not request.url.raw_path.endswith("/access_tokens")
 
 
 async def _only_once(

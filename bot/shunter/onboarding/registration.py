@@ -11,7 +11,7 @@ from shunter.github import Unavailable
 from shunter.github.errors import error_for
 from shunter.github.models import User
 from shunter.github.session import open_session
-from shunter.github.transport import API_VERSION, USER_AGENT
+from shunter.github.transport import USER_AGENT
 from shunter.manifest import load_manifest
 from shunter.onboarding import grants
 from shunter.onboarding.addresses import GitHubAddress
@@ -23,7 +23,6 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "User-Agent": USER_AGENT,
-    "X-GitHub-Api-Version": API_VERSION,
 }
 
 

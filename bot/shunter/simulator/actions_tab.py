@@ -1,7 +1,7 @@
 """A repository's Actions: what ran, what a person can do about it, and how jobs are to end."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from shunter.simulator.actions import files, jobs, reruns, runs
 from shunter.simulator.actions.dispatch import dispatch
@@ -21,6 +21,7 @@ from shunter.simulator.world import World
 JobMatch = str | Callable[[Job], bool]
 
 EXIT_CODE = "Process completed with exit code 1."
+_TIMED_OUT = "The job has exceeded the maximum execution time of 6h0m0s"
 _RUNNER_LOST = (
     "The self-hosted runner lost communication with the server. Verify the machine is running "
     "and has a healthy network connection."
@@ -69,18 +70,38 @@ class ActionsTab:
         branch: str | None = None,
         attempt: int | None = None,
         times: int | None = None,
+        log: str | bytes | None = None,
+        annotations: Iterable[str] = (),
     ) -> Rule[Job, Outcome]:
-        """Make jobs fail when their time is up, with `message` as the error annotation."""
+        """Make jobs fail when their time is up.
+
+        Their error annotations are `annotations`, then `message`. `log` is what the step printed,
+        or a whole log from GitHub.
+        """
 
         def applies(job: Job) -> bool:
             in_scope = branch in (None, job.run.branch) and attempt in (None, job.attempt)
             return in_scope and matches(match, job)
 
-        return self._repo.outcomes.add(applies, Outcome(conclusion, step, message), times)
+        printed = log.encode(errors="replace") if isinstance(log, str) else log
+        outcome = Outcome(conclusion, step, message, printed, tuple(annotations))
+        return self._repo.outcomes.add(applies, outcome, times)
 
-    def flaky_jobs(self, match: JobMatch = "*") -> Rule[Job, Outcome]:
+    def flaky_jobs(
+        self, match: JobMatch = "*", *, log: str | bytes | None = None
+    ) -> Rule[Job, Outcome]:
         """Make jobs fail in the first attempt of each run."""
-        return self.fail_jobs(match, attempt=1)
+        return self.fail_jobs(match, attempt=1, log=log)
+
+    def time_out_jobs(self, match: JobMatch = "*", *, times: int | None = 1) -> Rule[Job, Outcome]:
+        """GitHub reports a job that runs past its `timeout-minutes` as cancelled."""
+        return self.fail_jobs(
+            match,
+            conclusion="cancelled",
+            annotations=[_TIMED_OUT],
+            message=jobs.CANCELLED.message,
+            times=times,
+        )
 
     def lose_runners(self, match: JobMatch = "*", *, times: int | None = 1) -> Rule[Job, Outcome]:
         return self.fail_jobs(match, step=None, message=_RUNNER_LOST, times=times)

@@ -88,6 +88,9 @@ class Faults:
     members_are_private: bool = True
     failure_filter_sees_timeouts: bool = False
     etags_change_with_token: bool = True
+    step_logs: bool = True
+    log_ranges: bool = True
+    log_storage_status: int | None = None
 
     failures: Rules[ApiCall, Failure] = field(default_factory=Rules, repr=False)
     hooks_before: Rules[ApiCall, Hook] = field(default_factory=Rules, repr=False)

@@ -1,6 +1,6 @@
 """The simulator as a whole: its HTTP server, its App, and its repositories."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from os import PathLike
 from typing import Any, Self
@@ -31,7 +31,7 @@ class GitHub:
     def __init__(self, clock: Clock | None = None, *, port: int = 0) -> None:
         self._world = world = World(clock or SystemClock())
         self._port = port
-        self._runner: web.ServerRunner | None = None
+        self._servers: list[web.ServerRunner] = []
         self.app = world.app
         self.faults = world.faults
         self.limits = world.limits
@@ -39,21 +39,29 @@ class GitHub:
         self.webhooks = world.webhooks
         self.timeline = world.timeline
         self.calls = world.calls
+        self.log_downloads = world.log_storage.downloads
 
     async def start(self) -> None:
-        http = web.Server(partial(server.handle, self._world), access_log=None)
-        self._runner = web.ServerRunner(http, shutdown_timeout=1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, _HOST, self._port).start()
-        self._world.url = f"http://{_HOST}:{self._runner.addresses[0][1]}"
-        self._world.rendered.clear()
+        world = self._world
+        world.url = await self._listen(partial(server.handle, world), self._port)
+        world.log_storage.url = await self._listen(world.log_storage.handle, 0)
+        world.rendered.clear()
+
+    async def _listen(
+        self, handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], port: int
+    ) -> str:
+        runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=1)
+        await runner.setup()
+        self._servers.append(runner)
+        await web.TCPSite(runner, _HOST, port).start()
+        return f"http://{_HOST}:{runner.addresses[0][1]}"
 
     async def stop(self) -> None:
         """Raises what a hook or an observer raised while a request was being answered."""
         self.timeline.close()
         await self.webhooks.close()
-        if self._runner:
-            await self._runner.cleanup()
+        while self._servers:
+            await self._servers.pop().cleanup()
         if self._world.crashes:
             raise self._world.crashes[0]
 

@@ -33,6 +33,7 @@ class Scenario:
     failing_step: str = MAIN_STEP
     failure_message: str = EXIT_CODE
     flaky: tuple[str, ...] = ()
+    log: str | bytes | None = None
     starve: tuple[str, ...] = ()
     rollout: str | None = None
     comments: tuple[str, ...] = ()
@@ -69,9 +70,10 @@ class Performance:
         repo.set_determinator_rollout(scenario.rollout or "")
         repo.set_role(scenario.author, None)
         for pattern in scenario.flaky:
-            repo.flaky_jobs(pattern)
+            repo.flaky_jobs(pattern, log=scenario.log)
         for pattern in scenario.fail:
-            repo.fail_jobs(pattern, step=scenario.failing_step, message=scenario.failure_message)
+            step, message = scenario.failing_step, scenario.failure_message
+            repo.fail_jobs(pattern, step=step, message=message, log=scenario.log)
         for pattern in scenario.starve:
             self.rig.github.runners.starve(pattern)
 
@@ -125,6 +127,8 @@ class Performance:
             for pattern in patterns:
                 if not any(matches(pattern, job) for job in jobs):
                     yield f"{option} {pattern} matched no job's full name"
+        if scenario.log is not None and not scenario.fail and not scenario.flaky:
+            yield "--log had no effect, since neither --fail nor --flaky was given"
         for pattern in scenario.starve:
             if not any(matches_label(pattern, job.labels) for job in jobs):
                 yield f"--starve {pattern} matched no runner label"

@@ -13,6 +13,7 @@ from shunter.simulator.faults import Faults
 from shunter.simulator.git import Objects
 from shunter.simulator.keys import shared_private_key
 from shunter.simulator.limits import Limits
+from shunter.simulator.log_storage import LogStorage
 from shunter.simulator.state import Account, Installation, Json, Refusal, Registration, Repo
 from shunter.simulator.timeline import Timeline
 from shunter.simulator.traffic import ApiCall
@@ -33,6 +34,7 @@ class World:
         self.faults = Faults()
         self.limits = Limits()
         self.runners = Runners(self.timeline)
+        self.log_storage = LogStorage(self.timeline, self.faults)
         # Past 32 bits, as real run and job ids are.
         self._ids = itertools.count(20_000_000_001)
         self._small_ids = itertools.count(1001)

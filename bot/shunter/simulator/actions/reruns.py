@@ -28,7 +28,7 @@ def rerun_job(world: World, job: Job, by: Account) -> None:
     _check(world, run)
     if job not in run.jobs:
         raise Refusal(403, "Only jobs from the current attempt can be re-run")
-    run.repo.reruns.append(Rerun(run.workflow, run, True, by.login, world.now()))
+    run.repo.reruns.append(Rerun(run.workflow, run, True, by.login, world.now(), job))
     _new_attempt(world, run, by, _unaffected(run, [job]))
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 WORKFLOWS = ".github/workflows/"
 SET_UP, CHECK_OUT, MAIN_STEP = "Set up job", "Checkout", "Run"
+START_CONTAINERS = "Initialize containers"
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +32,13 @@ class Outcome:
     conclusion: str = "success"
     step: str | None = None
     message: str = ""
+    log: bytes | None = field(default=None, repr=False)
+    # Error annotations that come before `message`.
+    annotations: tuple[str, ...] = ()
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        return (*self.annotations, self.message) if self.message else self.annotations
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +176,23 @@ class Job:
         """The conclusion, or the status until there is one."""
         return self.conclusion or self.status
 
+    @property
+    def steps(self) -> dict[str, str]:
+        """The state of each step, by name."""
+        if self.started_at is None:
+            return {}
+        failed = self.outcome.step
+        if self.status != "completed":
+            return {SET_UP: "in_progress"}
+        if failed == SET_UP:
+            return {SET_UP: self.state}
+        if failed in (CHECK_OUT, START_CONTAINERS):
+            return {SET_UP: "success", failed: self.state, MAIN_STEP: "skipped"}
+        if failed is None and self.conclusion == "failure":
+            # The runner went away, so its last step never reported back.
+            return {SET_UP: "success", CHECK_OUT: "success", MAIN_STEP: "in_progress"}
+        return {SET_UP: "success", CHECK_OUT: "success", failed or MAIN_STEP: self.state}
+
     def __repr__(self) -> str:
         return f"<Job {self.name!r} on {list(self.labels)} #{self.attempt} {self.state}>"
 
@@ -190,3 +215,5 @@ class Rerun:
     failed_only: bool
     by: str
     at: float
+    # Set if only this job, and those that need it, ran again.
+    job: Job | None = None

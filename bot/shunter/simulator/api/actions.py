@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from shunter.simulator.actions import files, reruns, runs
+from shunter.simulator.actions import files, logs, reruns, runs
 from shunter.simulator.actions.dispatch import dispatch
 from shunter.simulator.actions.state import WORKFLOWS, Job, Run, WorkflowFile
 from shunter.simulator.api.request import Reply, Request, found, invalid, not_found, parse_time
@@ -169,6 +169,23 @@ def list_attempt_jobs(request: Request) -> Reply:
 @route("GET ~/actions/jobs/{job_id}", "actions")
 def get_job(request: Request) -> Json:
     return payloads.workflow_job(request.world, _job(request))
+
+
+@route("GET ~/actions/jobs/{job_id}/logs", "actions")
+def get_job_log(request: Request) -> Reply:
+    return _link_to(request, logs.job_log(_job(request)))
+
+
+@route("GET ~/actions/jobs/{job_id}/steps/{step_number}/logs", "actions")
+def get_step_log(request: Request) -> Reply:
+    faults = request.world.faults
+    if faults.enterprise_server or not faults.step_logs:
+        raise not_found()
+    return _link_to(request, logs.step_log(_job(request), request.number("step_number")))
+
+
+def _link_to(request: Request, log: bytes | None) -> Reply:
+    return Reply(status=302, headers={"Location": request.world.log_storage.link(found(log))})
 
 
 @route("POST ~/actions/runs/{run_id}/cancel", "actions")

@@ -40,8 +40,21 @@ class _Annotation(Struct):
     start_line: int
     end_line: int
     annotation_level: Literal["notice", "warning", "failure"]
-    message: Annotated[str, Meta(max_length=64 * 1024)]
+    message: str
     title: Annotated[str, Meta(max_length=255)] | UnsetType = UNSET
+    raw_details: str | UnsetType = UNSET
+    start_column: int | UnsetType = UNSET
+    end_column: int | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if not self.path or not self.message:
+            raise ValueError("An annotation needs a path and a message")
+        if self.end_line < self.start_line:
+            raise ValueError("end_line must not be before start_line")
+        if (self.start_column or self.end_column) and self.start_line != self.end_line:
+            raise ValueError("Only an annotation on one line may have columns")
+        if max(len(self.message.encode()), len((self.raw_details or "").encode())) > 64 * 1024:
+            raise ValueError("An annotation's message and details may have 64 KB each")
 
 
 class _Output(Struct):

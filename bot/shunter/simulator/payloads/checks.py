@@ -8,6 +8,9 @@ from shunter.simulator.payloads.runs import job_page
 from shunter.simulator.state import HEADS, CheckRun, Json, Repo
 from shunter.simulator.world import World
 
+# What the runner keeps of one step's errors.
+_MAX_ERRORS, _MAX_ERROR_LENGTH = 10, 4096
+
 
 def check_suite(world: World, repo: Repo, sha: str) -> Json:
     """The App's suite on a commit."""
@@ -69,10 +72,9 @@ def check_run(world: World, repo: Repo, check: CheckRun) -> Json:
 
 
 def job_annotations(job: Job) -> tuple[Json, ...]:
-    if not job.outcome.message:
-        return ()
-    place = {"path": ".github", "start_line": 1, "end_line": 1}
-    return (place | {"annotation_level": "failure", "message": job.outcome.message},)
+    place = {"path": ".github", "start_line": 1, "end_line": 1, "annotation_level": "failure"}
+    kept = job.outcome.errors[:_MAX_ERRORS]
+    return tuple(place | {"message": error[:_MAX_ERROR_LENGTH]} for error in kept)
 
 
 def job_check_run(world: World, job: Job) -> Json:

@@ -1,6 +1,6 @@
 """Workflows, runs and jobs."""
 
-from shunter.simulator.actions.state import CHECK_OUT, MAIN_STEP, SET_UP, Job, Run, WorkflowFile
+from shunter.simulator.actions.state import Job, Run, WorkflowFile
 from shunter.simulator.payloads.basics import api_url, repository, stamp, user, web_url
 from shunter.simulator.payloads.commits import simple_commit
 from shunter.simulator.payloads.issues import pulls_with_head
@@ -125,25 +125,11 @@ def workflow_job(world: World, job: Job) -> Json:
         "runner_id": job.id % 1_000_000 if ran else None,
         "runner_name": f"runner-{job.id % 1_000_000}" if ran else None,
         "runner_group_id": 1 if ran else None,
-        "runner_group_name": "Default" if ran else None,
+        "runner_group_name": (job.plan.runner_group or "Default") if ran else None,
     }
 
 
 def _steps(job: Job) -> list[Json]:
-    if job.started_at is None:
-        return []
-    failed = job.outcome.step
-    if job.status != "completed":
-        states = {SET_UP: "in_progress"}
-    elif failed == SET_UP:
-        states = {SET_UP: job.state}
-    elif failed == CHECK_OUT:
-        states = {SET_UP: "success", CHECK_OUT: job.state, MAIN_STEP: "skipped"}
-    elif failed is None and job.conclusion == "failure":
-        # The runner went away, so its last step never reported back.
-        states = {SET_UP: "success", CHECK_OUT: "success", MAIN_STEP: "in_progress"}
-    else:
-        states = {SET_UP: "success", CHECK_OUT: "success", failed or MAIN_STEP: job.state}
     return [
         {
             "name": name,
@@ -153,5 +139,5 @@ def _steps(job: Job) -> list[Json]:
             "started_at": stamp(job.started_at),
             "completed_at": None if state == "in_progress" else stamp(job.completed_at),
         }
-        for number, (name, state) in enumerate(states.items(), start=1)
+        for number, (name, state) in enumerate(job.steps.items(), start=1)
     ]

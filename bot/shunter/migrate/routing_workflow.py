@@ -21,6 +21,7 @@ DETERMINATOR_INPUTS = ("check_experiments", "opt_out_experiments", *_IGNORED_INP
 _SCRIPT = r"""
 set +e
 printf 'label-type=%s\nrunners={}\n' "$DEFAULT_PREFIX" >> "$GITHUB_OUTPUT"
+[ -n "$DISPATCHED" ] && exit 0 # Shunter started this run, and sent its answer as inputs.
 file=${GITHUB_WORKFLOW_REF%%@refs/*}
 reply="$RUNNER_TEMP/shunter-route.json"
 # A repository's token has 1,000 requests an hour, so ask five times at most.
@@ -58,7 +59,7 @@ echo "::notice::No answer from Shunter, so this run uses the default runners."
 
 _TEMPLATE = """\
 # Written by `shunter migrate`. It asks Shunter which runners this run should use, and gives the
-# default ones if no answer comes within half a minute. The calling job needs `checks: read`.
+# default ones if no answer comes within half a minute. Give the calling job `checks: read`.
 name: Shunter routing
 
 on:
@@ -84,9 +85,6 @@ on:
         description: The fleet's table of runners, as JSON
         value: ${{ jobs.@JOB@.outputs.runners }}
 
-permissions:
-  checks: read
-
 jobs:
   @JOB@:
     runs-on: @RUNS_ON@
@@ -107,6 +105,7 @@ jobs:
             ${{ github.event.pull_request
             && format('pull/{0}', github.event.pull_request.number)
             || format('ref/{0}', github.ref_name) }}
+          DISPATCHED: ${{ github.event.inputs.shunter-run }}
           ONLY: ${{ inputs.check_experiments }}
           WITHOUT: ${{ inputs.opt_out_experiments }}
           DEFAULT_PREFIX: ${{ inputs.default_prefix }}

@@ -82,6 +82,8 @@ class _Examination:
             yield Finding("the rest", "skipped", _NOT_TESTED)
             return
         yield Finding("key", "ok", f"GitHub knows it as {app.name} (App {app.id}).")
+        if warning := github.version.warning:
+            yield Finding("api version", "warning", warning, "Keep Shunter up to date.")
         for finding in installations.judge_app(app, self._events):
             yield finding
         secret = self._settings.webhook_secret

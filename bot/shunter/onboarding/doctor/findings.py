@@ -22,7 +22,9 @@ class Finding:
 
 def unanswered(test: str, error: GitHubError) -> Finding:
     """A test that could not be made has not passed."""
-    if isinstance(error, RateLimited):
+    if isinstance(error, RateLimited) and error.status == 401:
+        remedy = "A new token can take a moment. Try again, then check the App's permissions."
+    elif isinstance(error, RateLimited):
         remedy = "The App's rate limit is used up. Try again later."
     elif isinstance(error, Refused):
         remedy = "Put the permissions right, and see that no IP allow list bars this machine."

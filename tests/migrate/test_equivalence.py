@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from shunter.migrate import Checkout, plan_migration
@@ -89,7 +89,7 @@ def outcome(workflow, context, inputs):
     return render("${{ !(" + step["if"] + ") }}", contexts), render(step["run"], contexts)
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(expression=expressions)
 def test_what_is_converted_keeps_its_value(tmp_path_factory, expression):
     step = {"if": expression, "run": "echo ${{ " + expression + " }}"}
@@ -98,8 +98,7 @@ def test_what_is_converted_keeps_its_value(tmp_path_factory, expression):
     (root / ".github/workflows").mkdir(parents=True)
     (root / ".github/workflows/ci.yml").write_text(text)
     migration = plan_migration(Checkout(root))
-    if migration.left:
-        return
+    assume(not migration.left)  # Hypothesis fails the test if that leaves too few
     before, after = (parse_workflow(each, "ci.yml") for each in (text, migration.changes[1].after))
     runs = [((OPENED, {}), (DISPATCHED, SENT)), *((run, run) for run in LEFT_TO_GITHUB)]
     for old, new in runs:

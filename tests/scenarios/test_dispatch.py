@@ -206,11 +206,14 @@ async def test_a_run_on_a_stale_commit_is_cancelled_and_sent_again(rig):
 async def test_stale_commits_are_sent_again_three_times_at_most(rig):
     repo = await create(rig)
     pull = await finished(rig, repo)
+    stale = repo.branches["shunter/pr-1"]
     rig.github.faults.stale_dispatches = 99
     pull.push()
     await rig.finish()
-    assert len(pull.dispatches) <= 1 + 4
-    assert not was_ever_green(pull) or pull.runs[-1].head_sha == repo.branches["shunter/pr-1"]
+    assert states(pull) == ["success"] + ["cancelled"] * 4
+    assert {run.head_sha for run in pull.runs} == {stale}
+    assert (pull.check().conclusion, was_ever_green(pull)) == ("failure", False)
+    assert "sent 4 times" in pull.check().summary
 
 
 async def test_a_ref_that_github_does_not_find_yet_is_sent_again(rig):

@@ -218,3 +218,23 @@ def test_a_label_run_stands_in_for_the_push_of_its_tag(project):
     assert listed.on.label == ("ciflow/slow",)
     assert listed.inputs == {"ciflow-ref": "refs/tags/ciflow/slow/${{ ci.pr-number }}"}
     assert list(project.workflow("ci.yml").triggers) == ["workflow_dispatch"]
+
+
+def test_steps_inside_parallel_are_rewritten(project):
+    project.add(
+        "ci.yml",
+        """
+        on: pull_request
+        jobs:
+          a:
+            runs-on: x
+            steps:
+              - parallel:
+                  - {if: github.event_name != 'pull_request', run: make publish}
+                  - parallel: [{uses: ./lint}]
+        """,
+    )
+    project.add("lint/action.yml", "runs: {using: composite, steps: [{if: github.head_ref}]}")
+    project.convert()
+    assert "{if: inputs.pr-number == '', run: make publish}" in project.text("ci.yml")
+    assert SHARED_PR in project.text("lint/action.yml")

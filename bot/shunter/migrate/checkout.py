@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shunter.problems import InputError, Problem
+from shunter.workflows import WORKFLOWS
 from shunter.yamldoc import MAX_SIZE, decode_text, text_encoding
-
-WORKFLOWS = ".github/workflows"
 
 
 @dataclass(frozen=True, slots=True)

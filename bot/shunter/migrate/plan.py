@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from shunter.config import CONFIG_PATH, parse_config
 from shunter.config.inputs import RUN_INPUT
 from shunter.migrate import listing, notes
-from shunter.migrate.checkout import WORKFLOWS, Change, Checkout
+from shunter.migrate.checkout import Change, Checkout
 from shunter.migrate.conversion import Converter, Edited
 from shunter.migrate.exposure import reachable_secrets
 from shunter.migrate.fleet import Determinator, combined_question
@@ -15,6 +15,7 @@ from shunter.migrate.repository import Reach, Repository, Unread
 from shunter.migrate.scenarios import FLEET, PULL_REQUEST, Wiring, for_origin
 from shunter.migrate.triggers import Move
 from shunter.problems import InputError, Problem, nearest
+from shunter.workflows import WORKFLOWS
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from shunter.problems import InputError, Problem
 from shunter.workflows import ExpressionError, Workflow, parse_workflow
 from shunter.workflows.calls import is_determinator, passed_inputs
 from shunter.workflows.expressions import Template, parse_template
-from shunter.workflows.jobs import written_steps
+from shunter.workflows.jobs import steps_by_path
 from shunter.yamldoc import YamlList, YamlMap, load_yaml
 
 # A ref that may be checked out must stay Shunter's branch, which holds the approved commit.
@@ -54,8 +54,14 @@ class Site:
 
 @dataclass(frozen=True)
 class PlacedStep:
+    path: Path
     node: YamlMap
     guards: tuple[object, ...]
+
+    @property
+    def action(self) -> str:
+        """What it uses, in lower case and without the version."""
+        return str(self.node.get("uses") or "").partition("@")[0].lower()
 
     @cached_property
     def scripts(self) -> list[tuple[str, int]]:
@@ -123,11 +129,13 @@ class Source:
 
     @cached_property
     def steps(self) -> list[PlacedStep]:
-        owners = [(job, self.guards_of(job_id)) for job_id, job in self.jobs.items()]
+        owners: list[tuple[Path, YamlMap, tuple[object, ...]]] = [
+            (("jobs", job_id), job, self.guards_of(job_id)) for job_id, job in self.jobs.items()
+        ]
         return [
-            PlacedStep(step, (*guards, step.get("if")))
-            for owner, guards in owners or [(self.raw["runs"], ())]
-            for step in written_steps(owner)
+            PlacedStep((*start, *path), step, (*guards, step.get("if")))
+            for start, owner, guards in owners or [(("runs",), self.raw["runs"], ())]
+            for path, step in steps_by_path(owner)
         ]
 
     @cached_property
@@ -211,6 +219,8 @@ def _is_job_or_step(path: Path) -> bool:
     match path:
         case ("jobs", _) | ("jobs", _, "steps", _) | ("runs", "steps", _):
             return True
+        case (*group, "parallel", int()):
+            return _is_job_or_step(tuple(group))
     return False
 
 

@@ -47,7 +47,7 @@ class _Text:
 
     @property
     def is_condition(self) -> bool:
-        return self.is_job_condition or self.keys[-2:] == ("steps", "if")
+        return self.is_job_condition or self.keys[-2:] in (("steps", "if"), ("parallel", "if"))
 
 
 def leftovers(

@@ -9,8 +9,9 @@ from shunter.workflows.expressions.syntax import Comparison, Constant, Node, pro
 EVENT_IN_SCRIPT = re.compile(r"GITHUB_EVENT_(?:PATH|NAME)|context\.eventName")
 PULL_REQUEST_IN_SCRIPT = re.compile(
     r"GITHUB_(?:HEAD|BASE)_REF"
-    r"|context\.issue\b"
-    r"|(?:context\.)?payload\??\.(?:pull_request|number)\b"
+    # `shunter migrate` follows a read with the value that a dispatched run has instead.
+    r"|(?:context\.issue|(?:context\.)?payload\??\.(?:pull_request|number))\b"
+    r"(?!(?:\.number)? \|\| JSON\.parse\(process\.env\.SHUNTER_)"
     r"|context\.payload\b(?!\??\.)"  # taken whole, to be picked apart elsewhere
 )
 

@@ -1,6 +1,6 @@
 """A concrete job of a run, and how its properties follow from its YAML."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -73,11 +73,21 @@ class Job:
 
 
 def written_steps(owner: YamlMap) -> tuple[YamlMap, ...]:
-    """The steps of a job, or of the `runs` of a composite action."""
-    steps = owner.get("steps")
-    if not isinstance(steps, list):
-        return ()
-    return tuple(step for step in steps if isinstance(step, YamlMap))
+    """The steps of a job, or of the `runs` of a composite action, with those in `parallel`."""
+    return tuple(step for _, step in steps_by_path(owner))
+
+
+def steps_by_path(
+    owner: YamlMap, key: str = "steps"
+) -> Iterator[tuple[tuple[str | int, ...], YamlMap]]:
+    """Each step, with the keys that lead to it from `owner`."""
+    steps = owner.get(key)
+    for index, step in enumerate(steps if isinstance(steps, list) else ()):
+        if isinstance(step, YamlMap) and "parallel" in step:
+            for path, inner in steps_by_path(step, "parallel"):
+                yield (key, index, *path), inner
+        elif isinstance(step, YamlMap):
+            yield (key, index), step
 
 
 def job_name(job_id: str, node: YamlMap, shown: tuple[str, ...], contexts: Contexts) -> str:

@@ -7,7 +7,8 @@ compile each wide range. Here the work is linear in the pattern plus the text.
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+
+from shunter.budget import cached, spend
 
 MAX_LENGTH = 1024
 
@@ -17,6 +18,7 @@ def matches(pattern: str, text: str) -> bool:
 
     A pattern of more than `MAX_LENGTH` characters has no wildcards: it matches only itself.
     """
+    spend(1)
     if len(pattern) > MAX_LENGTH or not ("*" in pattern or "?" in pattern or "[" in pattern):
         return pattern == text
     return _compile(pattern).matches(text)
@@ -26,6 +28,7 @@ class _Glob:
     """Bit N of a state says that the text so far can fill the first N positions of the pattern."""
 
     def __init__(self, pattern: str) -> None:
+        spend(10 + 2 * len(pattern))
         self._stars = 0
         self._end = 1
         runs = [""]
@@ -51,6 +54,7 @@ class _Glob:
     def matches(self, text: str) -> bool:
         if self._literal not in text:
             return False
+        spend(len(text) // 3)
         state = 1
         for code in map(ord, text):
             accepting = self._accepting[bisect_right(self._edges, code)]
@@ -60,7 +64,7 @@ class _Glob:
         return state >= self._end
 
 
-_compile = lru_cache(maxsize=512)(_Glob)
+_compile = cached(_Glob)
 
 
 def _tokens(pattern: str) -> Iterator[str]:

@@ -12,11 +12,14 @@ from typing import Any
 
 import yaml
 
-from shunter.problems import InputError, Problem
+from shunter.budget import spend, spend_on_text
+from shunter.problems import InputError, Problem, work_limit
 
 MAX_SIZE = 2 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_NODES = 200_000  # counted with every alias written out
+MAX_STEPS = 1_200_000
+_STEPS_PER_NODE = 5
 
 _WORDS: dict[str, object] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -31,6 +34,8 @@ _NUMBER = re.compile(
 )
 _ODD_SPACE = re.compile(r" *(-|[\w-]+:)?[\xa0\u3000]")
 _STANDARD_TAG = "tag:yaml.org,2002:"
+# libyaml takes quadratic time on many of these, and on a long one that is used often.
+_TAG_DIRECTIVE = re.compile("%TAG(?<![^\r\n\x85\u2028\u2029\ufeff]%TAG)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -90,11 +95,20 @@ def load_yaml(source: str | bytes, file: str) -> object:
     if len(source) > MAX_SIZE:
         cause = f"The file is larger than {MAX_SIZE // 1024 // 1024} MiB."
         raise InputError(Problem(file, None, cause, "Split it, or move scripts out of it."))
+    with work_limit(MAX_STEPS, file):
+        spend_on_text(2 * len(source) + 2000)
+        return _load(source, file)
+
+
+def _load(source: str | bytes, file: str) -> object:
     text = decode_text(source, file) if isinstance(source, bytes) else source.removeprefix("\ufeff")
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         cause = f"YAML does not allow the control character U+{ord(found[0]):04X}."
         raise InputError(Problem(file, line, cause, "Remove it, and save the file as UTF-8."))
+    if found := _TAG_DIRECTIVE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(Problem(file, line, "A `%TAG` line is not supported.", "Remove it."))
     try:
         return _Builder(yaml.parse(text, yaml.CBaseLoader), file).document()
     except yaml.MarkedYAMLError as error:
@@ -106,6 +120,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     if error.context_mark and error.context and re.search("quoted|simple key", error.context):
         mark = error.context_mark  # the scanner notices these only lines later
     lines = text.splitlines() or [""]
+    spend(len(lines) // 2)
     row = min(mark.line if mark else 0, len(lines) - 1)
     here = lines[row][mark.column :] if mark else ""
     if re.match(r" *\t", lines[row]):
@@ -246,6 +261,7 @@ class _Builder:
         if self._nodes > MAX_NODES:
             cause = f"With its aliases written out, the file has over {MAX_NODES:,} values."
             raise self._error(event, cause, "Use fewer aliases, or split the file.")
+        spend(_STEPS_PER_NODE * nodes)
         if depth > self._deepest:
             self._deepest = depth
             if depth > MAX_DEPTH:

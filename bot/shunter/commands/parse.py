@@ -157,9 +157,12 @@ def _on_block(state: StateBlock, start_line: int, end_line: int, silent: bool) -
 
 def _on_inline(state: StateInline, silent: bool) -> bool:
     comment: _Comment = state.env["comment"]
-    # An HTML comment or declaration is searched for to the end of the paragraph.
-    scans_ahead = state.src.startswith(("<!", "<?"), state.pos)
-    comment.spend(1 + (state.posMax - state.pos) // 200 if scans_ahead else 1)
+    steps = 1
+    if state.src[state.pos] == "<":
+        # The end of an HTML comment is searched for to the end of the paragraph. A tag's may be.
+        is_tag = not state.src.startswith(("<!", "<?"), state.pos)
+        steps += (state.posMax - state.pos) // (2000 if is_tag else 200)
+    comment.spend(steps)
     if not silent:
         comment.visit(state)
     return False

@@ -6,6 +6,7 @@ A mistake never raises. It costs the experiment or entry that holds it, and leav
 import re
 from collections.abc import Iterable
 
+from shunter.budget import spend
 from shunter.problems import Problem, nearest
 from shunter.runners.rollout import EXPERIMENT_NAME, Experiment, Preference, Rollout
 from shunter.yamldoc import YamlMap
@@ -39,6 +40,7 @@ class RolloutReader:
         self._logins: dict[str, int] = {}
 
     def warn(self, line: int | None, cause: str, remedy: str = "") -> None:
+        spend(10)
         self.problems.append(Problem(self.file, line, cause, remedy, "warning"))
 
     def read_experiments(self, node: object, line: int) -> bool:
@@ -55,6 +57,7 @@ class RolloutReader:
 
     def read_user(self, text: str, line: int) -> None:
         """Read `login,exp,-exp,exp:N`, which is a user line from just after its `@`."""
+        spend(10 + len(text) // 4 + 6 * text.count(","))
         plain = _TRAILING_COMMENT.split(text, maxsplit=1)[0].translate(_EMPHASIS)
         login, *entries = (part.strip() for part in plain.split(","))
         if not _LOGIN.fullmatch(login):
@@ -196,6 +199,7 @@ def _workflows(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list) else [value]
     if any(item is None or isinstance(item, dict | list) for item in items):
         raise _BadSetting("workflow names with commas between")
+    spend(sum(len(str(item)) for item in items) // 4)
     names = (name.strip() for item in items for name in str(item).split(","))
     return tuple(filter(None, names))
 

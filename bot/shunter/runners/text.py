@@ -3,12 +3,13 @@
 import re
 from itertools import pairwise
 
-from shunter.problems import InputError, Problem
+from shunter.problems import InputError, Problem, work_limit
 from shunter.runners.reader import RolloutReader
 from shunter.runners.rollout import Rollout
 from shunter.yamldoc import YamlMap, decode_text, load_yaml
 
 MAX_SIZE = 262_144  # the longest comment that GitHub has been seen to accept
+_MAX_STEPS = 2_000_000
 _MAX_LINES = 20_000
 _MAX_REPAIRED_EXPERIMENTS = 100
 
@@ -30,7 +31,8 @@ def read_rollout(source: str | bytes, file: str) -> tuple[Rollout, list[Problem]
     """The rollout, with all of its warnings as problems."""
     reader = RolloutReader(file)
     try:
-        readable = _read(_lines(source, file), reader)
+        with work_limit(_MAX_STEPS, file):
+            readable = _read(_lines(source, file), reader)
     except InputError as error:
         _warn_of(error, reader)
         readable = False

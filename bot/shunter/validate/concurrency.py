@@ -25,7 +25,7 @@ def shared_groups(workflow: Workflow, listed: WorkflowConfig, load: Loader) -> I
         yield from error.problems
         return
 
-    if one.concurrency and _is_shared(one.concurrency, other.concurrency):
+    if one.concurrency and _cancels(one.concurrency, other.concurrency):
         cause = (
             f"All pull requests share the concurrency group {quote(one.concurrency.group)}, "
             "so their runs cancel each other."
@@ -36,7 +36,7 @@ def shared_groups(workflow: Workflow, listed: WorkflowConfig, load: Loader) -> I
     others = {job.key: job.concurrency for job in other.jobs}
     reported = set()
     for job in one.jobs:
-        shared = job.concurrency and _is_shared(job.concurrency, others.get(job.key))
+        shared = job.concurrency and _cancels(job.concurrency, others.get(job.key))
         if job.concurrency and shared and (job.path, job.line) not in reported:
             reported.add((job.path, job.line))
             cause = (
@@ -46,6 +46,8 @@ def shared_groups(workflow: Workflow, listed: WorkflowConfig, load: Loader) -> I
             yield Problem(job.path, job.line, cause, _REMEDY, "warning")
 
 
-def _is_shared(one: Concurrency, other: Concurrency | None) -> bool:
+def _cancels(one: Concurrency, other: Concurrency | None) -> bool:
     """A group that still holds an expression depends on something only a run knows."""
+    if one.queue == "max" and not one.cancel_in_progress:
+        return False  # they wait their turn
     return other is not None and one.group == other.group and "${{" not in one.group

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from shunter.budget import spend, spend_on_text
 from shunter.config.inputs import CI_PROPERTIES, RUN_INPUT, STANDARD_INPUTS
 from shunter.config.shapes import quote
 from shunter.problems import Problem
@@ -68,8 +69,8 @@ def leftovers(
             continue
         # A lost job leaves the check green, with less tested. A gained one may deploy.
         is_gained = text.is_job_condition and on_pull_request and gains_job(text.value)
+        is_grave = is_gained or bool(findings and text.is_job_condition and loses_job(text.value))
         for written, cause, remedy in findings:
-            is_grave = is_gained or (text.is_job_condition and loses_job(text.value))
             severity: Literal["error", "warning"] = "error" if is_grave else "warning"
             yield Problem(path, _line_with(written, text, lines), cause, remedy, severity)
         if is_gained and not findings:
@@ -124,13 +125,13 @@ def _unguarded_read(tree: Node) -> Node | None:
     nodes = list(tree.walk())
     if any(_input_name(node) in _GUARDS for node in nodes):
         return None
-    fallbacks = [
+    fallbacks = {
         operand
         for node in nodes
         if isinstance(node, Logical) and node.operator == "||" and _input_name(node.children[0])
         for operand in node.children
         if not isinstance(operand, Comparison)
-    ]
+    }
     return next((read for read in event_reads(tree) if read not in fallbacks), None)
 
 
@@ -150,7 +151,9 @@ def _replacement(read: Node) -> str:
 
 
 def _texts(node: object, keys: tuple[str, ...], line: int) -> Iterator[_Text]:
+    spend(2 + len(keys) // 2)
     if isinstance(node, str):
+        spend_on_text(4 * len(node))
         yield _Text(node, keys, line)
     elif isinstance(node, YamlMap):
         for key, value in node.items():
@@ -163,4 +166,6 @@ def _texts(node: object, keys: tuple[str, ...], line: int) -> Iterator[_Text]:
 def _line_with(written: str, text: _Text, lines: Sequence[str]) -> int:
     """A value may run over many lines below its key."""
     span = lines[text.line - 1 : text.line + text.value.count("\n") + 10]
+    spend(len(span) // 4)
+    spend_on_text(len(text.value) + sum(map(len, span)))
     return text.line + next((index for index, line in enumerate(span) if written in line), 0)

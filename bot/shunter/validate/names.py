@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from shunter import globs
+from shunter.budget import spend
 from shunter.config import CONFIG_PATH, Config
 from shunter.config.shapes import quote
 from shunter.problems import Problem, nearest
@@ -11,6 +12,7 @@ from shunter.runners import Choice
 from shunter.validate.lines import line_of
 from shunter.workflows import Workflow
 from shunter.workflows.calls import Loader, local_callee
+from shunter.workflows.expressions import to_text
 from shunter.yamldoc import YamlMap
 
 _CHECK = "CI"
@@ -32,6 +34,7 @@ def clashing_jobs(workflow: Workflow, config: Config, load: Loader) -> Iterator[
     if workflow.triggers.keys() == {"workflow_call"}:
         return  # its jobs are always named after a caller
     ours = {_CHECK, *(f"{_CHECK} / {platform}" for platform in (*PLATFORMS, *config.platforms))}
+    spend(len(ours))
     for job_id, job in workflow.jobs.items():
         for name in ours.intersection(_full_names(job_id, job, load)):
             cause = f"A job is named {quote(name)}, like Shunter's check, and could pass for it."
@@ -53,15 +56,16 @@ def _full_names(job_id: str, job: YamlMap, load: Loader) -> list[str]:
 
 def _own_name(job_id: str, job: YamlMap) -> str | None:
     """None for a matrix job, whose values become part of its name."""
+    spend(2)
     strategy = job.get("strategy")
     if isinstance(strategy, YamlMap) and "matrix" in strategy:
         return None
-    return str(job.get("name") or job_id).strip()
+    return to_text(job.get("name") or job_id)[:200].strip()
 
 
 def dangling_names(config: Config, root: object, files: Collection[str]) -> Iterator[Problem]:
     """Likely typos that the config alone cannot show. `files` are the workflows' file names."""
-    declared = [experiment.name for experiment in config.runners.inline.experiments]
+    declared = dict.fromkeys(experiment.name for experiment in config.runners.inline.experiments)
     for name, keys in _experiment_uses(config):
         if declared and name not in declared:
             guess = nearest(name, declared)

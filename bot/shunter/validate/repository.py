@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from shunter.budget import OverBudget, limit, spend, spend_on_text
 from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.config.parse import read_config
 from shunter.config.shapes import quote
-from shunter.problems import InputError, Problem, nearest
+from shunter.problems import InputError, Problem, nearest, too_much_work
 from shunter.runners.text import read_rollout
 from shunter.validate.concurrency import shared_groups
 from shunter.validate.dispatch import dispatch_obstacles, input_problems, misplaced_inputs
 from shunter.validate.leftovers import leftovers, undeclared_reads
 from shunter.validate.lines import line_of
+from shunter.validate.matrices import broken_matrices
 from shunter.validate.names import clashing_jobs, dangling_names
 from shunter.validate.triggers import (
     double_starts,
@@ -25,6 +27,8 @@ from shunter.workflows.calls import local_action_paths, local_callee
 from shunter.workflows.jobs import written_steps
 from shunter.yamldoc import YamlMap, decode_text, load_yaml
 
+MAX_STEPS = 3_000_000
+
 _WORKFLOW_PATH = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _CONFIG_LOOKALIKE = re.compile(r"(\.github/(workflows/)?)?\.?shunter\.ya?ml", re.IGNORECASE)
 
@@ -33,9 +37,19 @@ def check_repository(files: Mapping[str, bytes]) -> list[Problem]:
     """Every finding, by file and line.
 
     `files` holds, by path from the repository's root, the config if there is one, all workflows,
-    and any local composite actions. Other files are ignored.
+    and any local composite actions. Other files are ignored. All of it has one limit on work.
     """
-    problems = dict.fromkeys(_Repository(files).problems())
+    problems: dict[Problem, None] = {}
+    repository = _Repository(files)
+    try:
+        with limit(MAX_STEPS):
+            for problem in repository.problems():
+                spend(20)
+                problems[problem] = None
+    except OverBudget:
+        problem = too_much_work(repository.reading, MAX_STEPS)
+        cause = f"The check stopped here: all files together take more than {MAX_STEPS:,} steps."
+        problems[replace(problem, cause=cause)] = None
     return sorted(problems, key=lambda problem: (problem.file, problem.line or 0))
 
 
@@ -50,23 +64,29 @@ def check_rollout(source: str | bytes, file: str) -> list[Problem]:
 class _Repository:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
-        self._paths = sorted(filter(_WORKFLOW_PATH.fullmatch, files))
-        self._names = [path.rpartition("/")[2] for path in self._paths]
+        self._paths = dict.fromkeys(sorted(filter(_WORKFLOW_PATH.fullmatch, files)))
+        self._names = dict.fromkeys(path.rpartition("/")[2] for path in self._paths)
+        self._actions: dict[str, YamlMap] = {}
+        self.reading = WORKFLOWS
         self._workflows: dict[str, Workflow] = {}
         self._searched: set[str] = set()
 
     def problems(self) -> Iterator[Problem]:
         for path in self._paths:
+            self.reading = path
             try:
                 self._workflows[path] = parse_workflow(self._files[path], path)
             except InputError as error:
                 yield from error.problems
         yield from self._misnamed_configs()
+        self.reading = CONFIG_PATH
         source = self._files.get(CONFIG_PATH, b"")
         config, config_problems = read_config(source, CONFIG_PATH)
         yield from config_problems
         for workflow in self._workflows.values():
+            self.reading = workflow.path
             yield from misplaced_inputs(workflow)
+            yield from broken_matrices(workflow)
             yield from clashing_jobs(workflow, config or Config(), self._workflows.get)
         if config is not None:
             yield from self._against_config(config, load_yaml(source, CONFIG_PATH))
@@ -81,6 +101,7 @@ class _Repository:
                     yield Problem(path, None, cause, "Rename this file.")
 
     def _against_config(self, config: Config, root: object) -> Iterator[Problem]:
+        self.reading = CONFIG_PATH
         yield from dangling_names(config, root, self._names)
         for workflow in self._workflows.values():
             if config.workflows:
@@ -102,6 +123,8 @@ class _Repository:
     def _listed(
         self, workflow: Workflow, listed: WorkflowConfig, root: object
     ) -> Iterator[Problem]:
+        self.reading = workflow.path
+        spend(500)
         yield from dispatch_obstacles(workflow, listed)
         yield from input_problems(workflow, listed, root)
         yield from double_starts(workflow, listed)
@@ -120,6 +143,7 @@ class _Repository:
             if path not in self._searched:
                 self._searched.add(path)
                 lines = decode_text(self._files[path], path).split("\n")
+                spend_on_text(len(self._files[path]))
                 on_pull_request = listed.on.pull_request is not None
                 yield from leftovers(path, document, lines, on_pull_request=on_pull_request)
 
@@ -128,6 +152,7 @@ class _Repository:
         used: dict[str, YamlMap | None] = {}
         waiting = [workflow.path]
         while waiting:
+            spend(5)
             path = waiting.pop()
             if path not in used and path in self._files:
                 document = used[path] = self._document(path)
@@ -137,11 +162,13 @@ class _Repository:
     def _document(self, path: str) -> YamlMap | None:
         if path in self._paths:
             return self._workflows[path].raw if path in self._workflows else None
-        try:
-            document = load_yaml(self._files[path], path)
-        except InputError:
-            return YamlMap()  # a broken action fails its step loudly, and is no concern of ours
-        return document if isinstance(document, YamlMap) else YamlMap()
+        if path not in self._actions:
+            try:
+                document = load_yaml(self._files[path], path)
+            except InputError:
+                document = None  # a broken action fails its step, where it is easy to see
+            self._actions[path] = document if isinstance(document, YamlMap) else YamlMap()
+        return self._actions[path]
 
 
 def _local_uses(document: YamlMap) -> Iterator[str]:
@@ -149,6 +176,7 @@ def _local_uses(document: YamlMap) -> Iterator[str]:
     jobs = document.get("jobs")
     owners: Iterable[object] = jobs.values() if isinstance(jobs, dict) else [document.get("runs")]
     for owner in owners:
+        spend(2)
         if not isinstance(owner, YamlMap):
             continue
         if callee := local_callee(owner):

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Mapping
 
+from shunter.budget import spend
 from shunter.problems import InputError, Problem, nearest
 from shunter.workflows.expressions import Unknown, to_text
 from shunter.workflows.expressions.values import to_number
@@ -11,6 +12,7 @@ from shunter.yamldoc import YamlMap
 
 MAX_LEVELS = 10
 MAX_CALLED_FILES = 50
+_MAX_USES = 1000  # longer than any path that can be checked out
 
 Loader = Callable[[str], Workflow | None]
 """Reads a workflow by its path in the repository, such as `.github/workflows/_build.yml`."""
@@ -21,7 +23,7 @@ _EMPTY: dict[str, object] = {"boolean": False, "number": 0}
 
 def is_determinator(job: YamlMap) -> bool:
     """Whether a job calls PyTorch's runner determinator, in this repository or another."""
-    target = str(job.get("uses", "")).partition("@")[0]
+    target = to_text(job.get("uses"))[:_MAX_USES].partition("@")[0]
     return target.endswith(("/_runner-determinator.yml", "/_runner-determinator.yaml"))
 
 
@@ -29,7 +31,7 @@ def local_callee(job: YamlMap) -> str | None:
     """The path of the workflow in this repository that a job calls, the determinator aside."""
     uses = job.get("uses")
     if isinstance(uses, str) and uses.startswith(_OWN_REPOSITORY) and not is_determinator(job):
-        return uses[2:]
+        return uses[2:_MAX_USES]
     return None
 
 
@@ -38,7 +40,9 @@ def local_action_paths(step: YamlMap) -> list[str]:
     uses = step.get("uses")
     if not isinstance(uses, str) or not uses.startswith(_OWN_REPOSITORY):
         return []
-    return [posixpath.normpath(f"./{uses[2:]}/action.{suffix}") for suffix in ("yml", "yaml")]
+    folder = uses[2:_MAX_USES]
+    spend(2 + len(folder) // 8)
+    return [posixpath.normpath(f"./{folder}/action.{suffix}") for suffix in ("yml", "yaml")]
 
 
 def passed_inputs(owner: YamlMap) -> YamlMap:
@@ -57,6 +61,7 @@ def called_workflows(workflow: Workflow, load: Loader) -> dict[str, Workflow]:
 
     def visit(caller: Workflow, chain: tuple[str, ...]) -> None:
         for job in caller.jobs.values():
+            spend(3)
             path = local_callee(job)
             if path is None:
                 continue
@@ -79,11 +84,16 @@ def called_workflows(workflow: Workflow, load: Loader) -> dict[str, Workflow]:
 
 def typed_inputs(declared: Mapping[str, Input], given: Mapping[str, object]) -> dict[str, object]:
     """The `inputs` context: each declared input as given, or else its default."""
+    _spend_on_names(declared, given)
     folded = {name.lower(): value for name, value in given.items()}
     return {
         name: _typed(spec.type, folded.get(name.lower(), spec.default))
         for name, spec in declared.items()
     }
+
+
+def _spend_on_names(*mappings: Mapping[str, object]) -> None:
+    spend(sum(1 + len(name) // 32 for names in mappings for name in names))
 
 
 def _typed(kind: str, value: object) -> object:
@@ -92,7 +102,7 @@ def _typed(kind: str, value: object) -> object:
     if value is None or value == "":
         return _EMPTY.get(kind, "")
     if kind == "boolean":
-        return to_text(value).lower() == "true"
+        return to_text(value)[:5].lower() == "true"
     return to_number(value) if kind == "number" else to_text(value)
 
 
@@ -110,8 +120,9 @@ def _check_inputs(caller: Workflow, job: YamlMap, callee: Workflow) -> None:
     if callee.call_inputs is None:
         cause = f"`{callee.file}` is not reusable."
         raise _refusal(caller, job, cause, "Add `workflow_call` to its triggers.")
-    declared = {name.lower() for name in callee.call_inputs}
     passed = passed_inputs(job)
+    _spend_on_names(callee.call_inputs, passed)
+    declared = {name.lower() for name in callee.call_inputs}
     for name in passed:
         if name.lower() not in declared:
             guess = nearest(name, callee.call_inputs)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from shunter.problems import InputError, Problem
+from shunter.budget import spend, spend_on_text
+from shunter.problems import InputError, Problem, work_limit
 from shunter.workflows.calls import (
     Loader,
     called_workflows,
@@ -41,6 +42,7 @@ from shunter.workflows.workflow import Concurrency, Workflow, needed_ids, parse_
 from shunter.yamldoc import YamlMap
 
 MAX_JOBS = 10_000
+MAX_STEPS = 1_200_000
 
 Determinator = Callable[[Mapping[str, object]], str]
 
@@ -75,15 +77,16 @@ def expand(
     `result_of` is asked once for each job that runs, in order, for `success`, `failure` or
     `cancelled`. `cancelled` is what the status function of that name returns.
     """
-    contexts = run_contexts(workflow, github, inputs, {} if vars is None else vars)
-    run = _Run(called_workflows(workflow, load), determinator, result_of, cancelled)
-    run.workflow(_Scope(workflow, contexts))
-    try:
-        concurrency = evaluated_concurrency(workflow.concurrency, contexts)
-        run_name = render(workflow.run_name or "", contexts).strip() or None
-    except ExpressionError as error:
-        remedy = "Correct `run-name` or `concurrency`."
-        raise InputError(Problem(workflow.path, None, str(error), remedy)) from None
+    with work_limit(MAX_STEPS, workflow.path):
+        contexts = run_contexts(workflow, github, inputs, {} if vars is None else vars)
+        run = _Run(called_workflows(workflow, load), determinator, result_of, cancelled)
+        run.workflow(_Scope(workflow, contexts))
+        try:
+            concurrency = evaluated_concurrency(workflow.concurrency, contexts)
+            run_name = render(workflow.run_name or "", contexts).strip() or None
+        except ExpressionError as error:
+            remedy = "Correct `run-name` or `concurrency`."
+            raise InputError(Problem(workflow.path, None, str(error), remedy)) from None
     return Expansion(tuple(run.jobs), tuple(run.assumptions), concurrency, run_name)
 
 
@@ -140,6 +143,7 @@ def _combined(outcomes: Iterable[_Outcome]) -> _Outcome:
     results = set()
     outputs: dict[str, object] = {}
     for outcome in outcomes:
+        spend(1 + len(outcome.keys) // 16 + len(outcome.outputs))
         keys += outcome.keys
         results.add(outcome.result)
         if isinstance(outcome.outputs, Partial):
@@ -174,6 +178,7 @@ class _Run:
                 failure="failure" in results,
                 cancelled=self.cancelled,
             )
+            spend(30 + sum(len(outcome.keys) for outcome in needed.values()) // 8)
             keys = tuple(key for outcome in needed.values() for key in outcome.keys)
             inner = scope.within({"needs": _as_context(needed)}, keys)
             outcome = outcomes[job_id.lower()] = self._written_job(inner, job_id, node, status)
@@ -184,6 +189,7 @@ class _Run:
         line = scope.workflow.raw["jobs"].line_of(job_id)
         name = to_text(node.get("name")) or job_id
         job = Job(scope.key_prefix + job_id, name, scope.workflow.path, line, scope.needs)
+        spend_on_text(len(name) + 2 * len(job.key))
         first = len(self.jobs)
         try:
             if not reads_matrix(name):
@@ -232,6 +238,8 @@ class _Run:
         return outcomes
 
     def _concrete(self, scope: _Scope, node: YamlMap, job: Job) -> _Outcome:
+        spend(35)
+        spend_on_text(2 * len(job.key))
         if "uses" in node:
             return self._call(scope, node, job)
         contexts = scope.contexts
@@ -261,7 +269,8 @@ class _Run:
             return self._add(job, {"label-type": prefix})
         path = local_callee(node)
         if path is None:
-            self._assume(job, f"`{node['uses']}` is in another repository, so it is one job")
+            target = to_text(node["uses"])[:200]
+            self._assume(job, f"`{target}` is in another repository, so it is one job")
             return self._add(job, Partial(f"jobs.{job.key}.outputs"))
         callee = self.callees[path]
         declared = callee.call_inputs or {}

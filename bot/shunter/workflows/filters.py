@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shunter.problems import InputError, Problem
-from shunter.workflows.patterns import PatternError, compile_pattern, selects
+from shunter.workflows.patterns import PatternError, compile_pattern, select_each
 from shunter.yamldoc import YamlList, YamlMap
 
 _SUBJECTS = ("branches", "tags", "paths")
@@ -34,25 +34,27 @@ class Filters:
         """A trigger that filters only tags admits no branch."""
         if self.branches is None and self.branches_ignore is None:
             return self.tags is None and self.tags_ignore is None
-        return _admits(self.branches, self.branches_ignore, name)
+        return _admits(self.branches, self.branches_ignore, [name])
 
     def admits_tag(self, name: str) -> bool:
         """A trigger that filters only branches admits no tag."""
         if self.tags is None and self.tags_ignore is None:
             return self.branches is None and self.branches_ignore is None
-        return _admits(self.tags, self.tags_ignore, name)
+        return _admits(self.tags, self.tags_ignore, [name])
 
     def admits_paths(self, paths: Sequence[str]) -> bool:
         """Whether any changed path passes. An empty change passes no path filter."""
         if not self.filters_paths:
             return True
-        return any(_admits(self.paths, self.paths_ignore, path) for path in paths)
+        return _admits(self.paths, self.paths_ignore, paths)
 
 
-def _admits(wanted: tuple[str, ...] | None, ignored: tuple[str, ...] | None, text: str) -> bool:
+def _admits(
+    wanted: tuple[str, ...] | None, ignored: tuple[str, ...] | None, texts: Sequence[str]
+) -> bool:
     if wanted is not None:
-        return selects(wanted, text)
-    return not selects(ignored or (), text)
+        return any(select_each(wanted, texts))
+    return not all(select_each(ignored or (), texts))
 
 
 def parse_filters(node: object, file: str, *, strict: bool = True) -> Filters:

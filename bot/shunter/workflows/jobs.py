@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from shunter.budget import spend, spend_on_text
 from shunter.problems import Problem
 from shunter.workflows.expressions import (
     ALL_WELL,
@@ -83,8 +84,10 @@ def steps_by_path(
     """Each step, with the keys that lead to it from `owner`."""
     steps = owner.get(key)
     for index, step in enumerate(steps if isinstance(steps, list) else ()):
+        spend(2)
         if isinstance(step, YamlMap) and "parallel" in step:
             for path, inner in steps_by_path(step, "parallel"):
+                spend(1)
                 yield (key, index, *path), inner
         elif isinstance(step, YamlMap):
             yield (key, index), step
@@ -95,6 +98,7 @@ def job_name(job_id: str, node: YamlMap, shown: tuple[str, ...], contexts: Conte
     written = to_text(node.get("name"))
     name = render(written, contexts).strip() or job_id
     if shown and not reads_matrix(written):
+        spend_on_text(sum(map(len, shown)))
         name += f" ({', '.join(shown)})"
     return name if len(name) <= _MAX_NAME_PART else name[: _MAX_NAME_PART - 3] + "..."
 
@@ -120,6 +124,7 @@ def runner_of(node: YamlMap, contexts: Contexts) -> tuple[tuple[str, ...], str |
 
 
 def _flat_texts(value: object) -> list[str]:
+    spend(1)
     if isinstance(value, list):
         return [text for item in value for text in _flat_texts(item)]
     return [to_text(value)]
@@ -135,7 +140,9 @@ def evaluated_concurrency(written: Concurrency | None, contexts: Contexts) -> Co
     group = render(written.group, contexts) if written else ""
     if not written or not group:
         return None
-    return Concurrency(group, is_set(written.cancel_in_progress, contexts))
+    return Concurrency(
+        group, is_set(written.cancel_in_progress, contexts), render(written.queue, contexts)
+    )
 
 
 def is_set(flag: object, contexts: Contexts) -> bool:
@@ -153,6 +160,7 @@ def job_outputs(node: YamlMap, env: Mapping[str, object], contexts: Contexts) ->
     known["env"] = Partial("env", _texts(env, known) | _texts(node.get("env"), known))
     for step in written_steps(node):
         if step_id := to_text(step.get("id")):
+            spend(5 + len(step_id) // 16)
             term = f"steps.{step_id.lower()}"
             outputs: Mapping[str, object] = {}
             if _step_runs(step, known) is not False:

@@ -1,10 +1,10 @@
 """The combinations of a job's matrix."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from shunter.budget import spend, spend_on_text
 from shunter.workflows.expressions import to_text
 from shunter.workflows.expressions.values import equal
 
@@ -32,17 +32,22 @@ def combinations(matrix: object) -> list[Combination]:
     for key, values in axes.items():
         if not isinstance(values, list) or not values:
             raise MatrixError(f"has no list of values for `{key}`")
-    if math.prod(map(len, axes.values())) > MAX_BEFORE_EXCLUDE:
+    rows = dict.fromkeys(_rows([range(len(values)) for values in axes.values()]))
+    for entry in _entries(matrix, "exclude"):
+        for row in _excluded_rows(axes, entry):
+            rows.pop(row, None)
+    if len(rows) > MAX_COMBINATIONS:
         raise _too_large()
-    excluded = _entries(matrix, "exclude")
-    every = (dict(zip(axes, row, strict=True)) for row in product(*axes.values()) if row)
-    originals = [_combination(row) for row in every if not any(_fits(e, row) for e in excluded)]
-    if len(originals) > MAX_COMBINATIONS:
-        raise _too_large()
+    originals = [
+        _combination({key: axes[key][index] for key, index in zip(axes, row, strict=True)})
+        for row in rows
+        if row
+    ]
     added = []
     for entry in _entries(matrix, "include"):
         fixed = {key: value for key, value in entry.items() if key in axes}
         extended = [original for original in originals if _fits(fixed, original.values)]
+        spend(len(extended) * len(entry) // 4)
         for original in extended:
             original.values.update({key: entry[key] for key in entry if key not in axes})
         if not extended:
@@ -52,6 +57,32 @@ def combinations(matrix: object) -> list[Combination]:
     if len(originals) + len(added) > MAX_COMBINATIONS:
         raise _too_large()
     return originals + added
+
+
+def _rows(choices: Sequence[Sequence[int]]) -> Iterator[tuple[int, ...]]:
+    """Every way to take one position from each axis."""
+    count = 1
+    for choice in choices:
+        count *= len(choice)
+        if count > MAX_BEFORE_EXCLUDE:
+            raise _too_large()
+    spend((1 + count) * (8 + len(choices)) // 32)
+    return product(*choices)
+
+
+def _excluded_rows(
+    axes: Mapping[str, list[object]], entry: Mapping[str, object]
+) -> Iterable[tuple[int, ...]]:
+    spend(2 + len(axes))
+    if not entry.keys() <= axes.keys():
+        return ()
+    choices = [
+        [index for index, value in enumerate(values) if _fits(entry[key], value)]
+        if key in entry
+        else range(len(values))
+        for key, values in axes.items()
+    ]
+    return _rows(choices) if all(choices) else ()
 
 
 def _entries(matrix: Mapping[str, object], key: str) -> list[Mapping[str, object]]:
@@ -65,6 +96,7 @@ def _entries(matrix: Mapping[str, object], key: str) -> list[Mapping[str, object
 
 def _fits(wanted: object, value: object) -> bool:
     """Whether `value` has everything that `wanted` has."""
+    spend(2)
     if isinstance(wanted, Mapping):
         return isinstance(value, Mapping) and all(
             key in value and _fits(item, value[key]) for key, item in wanted.items()
@@ -81,11 +113,14 @@ def _combination(values: dict[str, object]) -> Combination:
 
 
 def _leaves(value: object) -> Iterator[str]:
+    spend(2)
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _leaves(item)
     else:
-        yield to_text(value)
+        text = to_text(value)
+        spend_on_text(len(text))
+        yield text
 
 
 def _too_large() -> MatrixError:

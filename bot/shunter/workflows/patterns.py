@@ -4,12 +4,12 @@ A pattern runs as an automaton, never as a regular expression, so that matching 
 proportion to the text however many stars the pattern has.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+
+from shunter.budget import cached, spend
 
 MAX_PATTERN_LENGTH = 1024
-_MAX_REMEMBERED_MOVES = 4096
 
 
 class PatternError(ValueError):
@@ -24,12 +24,12 @@ class _Step:
     inverted: bool = False
     optional: bool = False
     repeats: bool = False
-    skips: int = 0  # the steps after this one that may be left out together
 
 
 _STAR = _Step("/", inverted=True, optional=True, repeats=True)
 _DOUBLE_STAR = _Step(inverted=True, optional=True, repeats=True)
-_ANY_FOLDERS = (_Step(optional=True, skips=2), _DOUBLE_STAR, _Step("/"))
+# `**/`, which may be left out as a whole.
+_ANY_FOLDERS = (_Step(optional=True), _DOUBLE_STAR, _Step("/"))
 
 
 class Pattern:
@@ -38,50 +38,73 @@ class Pattern:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_PATTERN_LENGTH:
             raise PatternError(f"is longer than {MAX_PATTERN_LENGTH} characters")
+        spend(10 + 3 * len(text))
         self.negated = text.startswith("!")
-        self._steps = _parse(text.removeprefix("!"))
-        self._start = self._with_skips(1)
-        self._moves: dict[tuple[int, str], int] = {}
+        steps = _parse(text.removeprefix("!"))
+        self._end = 1 << len(steps)
+        self._inverted = _bits(step.inverted for step in steps)
+        self._optional = _bits(step.optional for step in steps)
+        self._repeating = _bits(step.repeats for step in steps)
+        self._folders = _bits(step is _ANY_FOLDERS[0] for step in steps)
+        self._naming: dict[str, int] = {}  # by character, the steps that name it
+        for index, step in enumerate(steps):
+            spend(len(step.chars) // 4)
+            for char in step.chars:
+                self._naming[char] = self._naming.get(char, 0) | 1 << index
+        self._literal = _longest_literal(steps)
 
     def matches(self, text: str) -> bool:
         """Whether the whole of `text` matches, leaving a leading `!` aside."""
-        state = self._start
+        if self._literal not in text:
+            return False
+        spend(1 + len(text) // 2)
+        state = self._with_skips(1)
         for char in text:
-            following = self._moves.get((state, char))
-            state = self._move(state, char) if following is None else following
-            if not state:
+            taken = state & (self._naming.get(char, 0) ^ self._inverted)
+            if not taken:
                 return False
-        return bool(state >> len(self._steps))
-
-    def _move(self, state: int, char: str) -> int:
-        reached = 0
-        for index, step in enumerate(self._steps):
-            if state >> index & 1 and (char in step.chars) != step.inverted:
-                reached |= (0b11 if step.repeats else 0b10) << index
-        if len(self._moves) >= _MAX_REMEMBERED_MOVES:
-            self._moves.clear()
-        reached = self._moves[state, char] = self._with_skips(reached)
-        return reached
+            state = self._with_skips(taken << 1 | taken & self._repeating)
+        return state >= self._end
 
     def _with_skips(self, state: int) -> int:
-        for index, step in enumerate(self._steps):
-            if step.optional and state >> index & 1:
-                state |= 2 << index | 2 << index + step.skips
-        return state
+        state |= (state & self._folders) << len(_ANY_FOLDERS)
+        # The carry of the sum runs through each row of optional steps.
+        return state | ((state & self._optional) + self._optional) ^ self._optional
 
 
-@lru_cache(maxsize=1024)
-def compile_pattern(text: str) -> Pattern:
-    return Pattern(text)
+compile_pattern = cached(Pattern)
+
+
+def _bits(flags: Iterable[bool]) -> int:
+    return sum(1 << index for index, flag in enumerate(flags) if flag)
+
+
+def _longest_literal(steps: list[_Step]) -> str:
+    """Text that every match holds. Most paths lack it, which is quick to see."""
+    runs = [""]
+    for step in steps:
+        if step.repeats or step.optional or len(step.chars) != 1 or step is _ANY_FOLDERS[-1]:
+            runs.append("")
+        else:
+            runs[-1] += step.chars
+    return max(runs, key=len)
 
 
 def selects(patterns: Iterable[str], text: str) -> bool:
     """Whether a list of patterns selects `text`. The last pattern that matches decides."""
-    selected = False
-    for pattern in map(compile_pattern, patterns):
-        if selected == pattern.negated and pattern.matches(text):
-            selected = not selected
-    return selected
+    return next(select_each(patterns, [text]))
+
+
+def select_each(patterns: Iterable[str], texts: Iterable[str]) -> Iterator[bool]:
+    compiled = [compile_pattern(pattern) for pattern in patterns]
+    spend(len(compiled))
+    for text in texts:
+        spend(1 + len(compiled) * (128 + len(text)) // 512)
+        selected = False
+        for pattern in compiled:
+            if selected == pattern.negated and pattern.matches(text):
+                selected = not selected
+        yield selected
 
 
 def _parse(text: str) -> list[_Step]:
@@ -94,7 +117,8 @@ def _parse(text: str) -> list[_Step]:
         char = text[at]
         width = 1
         if text.startswith("**/", at) and (at == 0 or text[at - 1] == "/"):
-            steps.extend(_ANY_FOLDERS)
+            if not steps or steps[-1] is not _ANY_FOLDERS[-1]:  # twice is the same as once
+                steps.extend(_ANY_FOLDERS)
             width = 3
         elif text.startswith("**", at):
             steps.append(_DOUBLE_STAR)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from shunter.problems import InputError, Problem, nearest
+from shunter.budget import spend
+from shunter.problems import InputError, Problem, nearest, work_limit
 from shunter.workflows.filters import Filters, parse_filters, scalar_text
-from shunter.yamldoc import YamlList, YamlMap, load_yaml
+from shunter.yamldoc import MAX_STEPS, YamlList, YamlMap, load_yaml
 
 WORKFLOWS = ".github/workflows"
 MAX_DISPATCH_INPUTS = 25
@@ -27,10 +28,11 @@ class Input:
 
 @dataclass(frozen=True, slots=True)
 class Concurrency:
-    """In a `Workflow` both fields may hold expressions. In an expansion they are evaluated."""
+    """In a `Workflow` the fields may hold expressions. In an expansion they are evaluated."""
 
     group: str
     cancel_in_progress: bool | str = False
+    queue: str = "single"  # with `max`, up to 100 wait their turn and none is cancelled
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,7 +58,12 @@ class Workflow:
 
 def parse_workflow(source: str | bytes, path: str) -> Workflow:
     """Raises `InputError` where GitHub would refuse the file. Unknown keys are let through."""
-    root = load_yaml(source, path)
+    with work_limit(MAX_STEPS, path):
+        return _workflow(load_yaml(source, path), path)
+
+
+def _workflow(root: object, path: str) -> Workflow:
+    spend(50)
     if not isinstance(root, YamlMap):
         raise _error(path, None, "The file is not a workflow.", "Give it `on` and `jobs`.")
     events = _events(root, path)
@@ -92,13 +99,16 @@ def parse_concurrency(owner: YamlMap, path: str) -> Concurrency | None:
     if group is None:
         raise _error(path, node.line, "`concurrency` has no group.", "Add `group`.")
     cancel = node.get("cancel-in-progress")
-    return Concurrency(group, cancel if isinstance(cancel, str) else bool(cancel))
+    queue = _text(node, "queue", path) or "single"
+    return Concurrency(group, cancel if isinstance(cancel, str) else bool(cancel), queue)
 
 
 def needed_ids(job: YamlMap) -> tuple[str, ...]:
     """The ids under a job's `needs`, as they are written."""
     needs = job.get("needs") or []
-    return tuple(map(scalar_text, needs if isinstance(needs, list) else [needs]))
+    ids = tuple(map(scalar_text, needs if isinstance(needs, list) else [needs]))
+    spend(sum(2 + len(each) // 32 for each in ids))
+    return ids
 
 
 def _events(root: YamlMap, path: str) -> YamlMap:
@@ -149,6 +159,7 @@ def _jobs(root: YamlMap, path: str) -> dict[str, YamlMap]:
     ids = {job_id.lower(): job_id for job_id in jobs}
     graph: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(jobs, ()))
     for job_id in jobs:
+        spend(5)
         job = _mapping(jobs, job_id, path)
         if "runs-on" not in job and _text(job, "uses", path) is None:
             cause = f"The job `{job_id}` has neither `runs-on` nor `uses`."

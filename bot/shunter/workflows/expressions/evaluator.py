@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from shunter.budget import spend
 from shunter.workflows.expressions.functions import STATUS_FUNCTIONS, call, unknown_call
 from shunter.workflows.expressions.syntax import (
     Call,
@@ -61,6 +62,7 @@ class Evaluator:
         self._status = status
 
     def value(self, node: Node) -> object:
+        spend(1)
         return _RULES[type(node)](self, node)
 
     def _constant(self, node: Constant) -> object:
@@ -80,6 +82,7 @@ class Evaluator:
         if isinstance(key, str) and isinstance(owner, dict) and key in owner:
             return owner[key]
         if isinstance(owner, Filtered) and not isinstance(key, Unknown):
+            spend(2 * len(owner))
             found = (_item(item, key) for item in owner)
             return Filtered(item for item in found if item is not _MISSING)
         item = _item(owner, key)
@@ -95,6 +98,7 @@ class Evaluator:
                 items.extend(collection.values())
             elif isinstance(collection, list | tuple):
                 items.extend(collection)
+            spend(1 + len(collection) if isinstance(collection, Mapping | list | tuple) else 1)
         return items
 
     def _not(self, node: Not) -> object:
@@ -180,5 +184,6 @@ def _item(owner: object, key: object) -> object:
 def _property(owner: Mapping[str, object], name: str) -> object:
     if name in owner:
         return owner[name]
+    spend(1 + len(owner) // 3)
     folded = fold(name)
     return next((owner[key] for key in owner if fold(key) == folded), _MISSING)

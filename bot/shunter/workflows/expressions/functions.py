@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
+from shunter.budget import cached, spend, spend_on_text
 from shunter.problems import InputError
 from shunter.workflows.expressions.values import (
     ExpressionError,
@@ -41,6 +41,7 @@ _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([0-9]{1,3})\}|[{}]")
 
 
 def call(name: str, arguments: list[object]) -> object:
+    spend(3)
     check_size(sum(len(argument) for argument in arguments if isinstance(argument, str)))
     if name == "fromjson" and isinstance(arguments[0], UnknownJson):
         return arguments[0].parsed
@@ -57,6 +58,7 @@ def unknown_call(name: str, arguments: list[object]) -> Unknown:
 
 def concatenate(parts: list[object]) -> str | Unknown:
     """Values written one after the other, as in a string with several expressions."""
+    spend(len(parts))
     texts = [to_text(part) for part in parts]
     check_size(sum(map(len, texts)))
     unknowns = [part for part in parts if isinstance(part, Unknown)]
@@ -68,6 +70,7 @@ def concatenate(parts: list[object]) -> str | Unknown:
 
 def _format(template: object, *arguments: object) -> str | Unknown:
     text = to_text(template)
+    spend(text.count("{") + text.count("}"))
     parts: list[object] = []
     at = 0
     for found in _PLACEHOLDER.finditer(text):
@@ -85,6 +88,7 @@ def _format(template: object, *arguments: object) -> str | Unknown:
 
 def _contains(haystack: object, needle: object) -> bool:
     if isinstance(haystack, list | tuple):
+        spend(2 * len(haystack))
         return any(equal(item, needle) for item in haystack)
     return _on_texts(str.__contains__)(haystack, needle)
 
@@ -102,12 +106,14 @@ def _join(items: object, separator: object = ",") -> str:
     if not isinstance(items, list | tuple):
         return "" if is_collection(items) else to_text(items)
     glue = "," if is_collection(separator) else to_text(separator)
+    spend(len(items))
     texts = [to_text(item) for item in items]
     check_size(sum(map(len, texts)) + len(glue) * len(texts))
     return glue.join(texts)
 
 
 def _to_json(value: object, indent: str = "") -> str:
+    spend(3)
     inner = indent + "  "
     if isinstance(value, list | tuple):
         brackets, lines = "[]", [_to_json(item, inner) for item in value]
@@ -126,12 +132,15 @@ def _to_json(value: object, indent: str = "") -> str:
 
 def _from_json(source: object) -> object:
     # Parsed anew each time: two results of `fromJSON` are never the same object.
-    return json.loads(_strict_json(to_text(source)), parse_int=float)
+    text = _strict_json(to_text(source))
+    spend_on_text(8 * len(text))
+    return json.loads(text, parse_int=float)
 
 
-@lru_cache(maxsize=256)
+@cached
 def _strict_json(text: str) -> str:
     """GitHub's reader also takes bare keys and trailing commas, as YAML's flow style does."""
+    spend(10 + len(text) // 2)
     try:
         if _nesting(json.loads(text)) <= MAX_DEPTH:
             return text

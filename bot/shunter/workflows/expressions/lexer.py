@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from shunter.budget import spend, spend_on_text
 from shunter.workflows.expressions.values import ExpressionError, to_number
 
 _SPACE = re.compile(r"\s*")
@@ -30,9 +31,11 @@ class Token:
 
 def tokenize(source: str) -> list[Token]:
     """The tokens of `source`, closed by one of the kind `end`."""
+    spend_on_text(2 * len(source))
     tokens: list[Token] = []
     at = len(_text_at(_SPACE, source, 0))
     while at < len(source):
+        spend(8)  # for parsing it too
         token = _token(source, at, tokens[-1] if tokens else None)
         tokens.append(token)
         at = token.end + len(_text_at(_SPACE, source, token.end))

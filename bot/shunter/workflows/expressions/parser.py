@@ -1,8 +1,8 @@
 """Parses an expression into a tree, within GitHub's limits."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
+from shunter.budget import spend
 from shunter.workflows.expressions.functions import ARITY
 from shunter.workflows.expressions.lexer import Token, tokenize
 from shunter.workflows.expressions.syntax import (
@@ -23,11 +23,11 @@ MAX_LENGTH = 21_000
 MAX_DEPTH = 50
 
 
-@lru_cache(maxsize=4096)
 def parse(source: str) -> Node:
     """The tree of an expression written without `${{ }}`. Raises `ExpressionError`."""
     if len(source) > MAX_LENGTH:
         raise _error(f"The expression is longer than {MAX_LENGTH:,} characters.")
+    spend(10)
     tree = _Parser(tokenize(source)).whole()
     level = [tree]
     for _ in range(MAX_DEPTH):

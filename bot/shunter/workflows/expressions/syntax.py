@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from shunter.budget import spend
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
@@ -11,9 +13,13 @@ class Node:
     children: tuple["Node", ...]
 
     def walk(self) -> Iterator["Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        """This node and all below it, in the order in which they are written."""
+        waiting = [self]
+        while waiting:
+            spend(1)
+            node = waiting.pop()
+            yield node
+            waiting += reversed(node.children)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,6 +75,7 @@ class Group(Node):
 
 def property_path(node: Node) -> tuple[str, ...] | None:
     """`github.event['Ref']` as `("github", "event", "ref")`. None for any other kind of node."""
+    spend(1)
     if isinstance(node, Context):
         return (node.name,)
     if isinstance(node, Index):

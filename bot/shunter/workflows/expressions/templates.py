@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
+from shunter.budget import cached, spend, spend_on_text
 from shunter.workflows.expressions.evaluator import ALL_WELL, Evaluator, Status, unknown_context
 from shunter.workflows.expressions.functions import STATUS_FUNCTIONS, concatenate
 from shunter.workflows.expressions.parser import parse
@@ -49,9 +49,10 @@ class Template:
         return concatenate(self.parts(evaluator))
 
 
-@lru_cache(maxsize=4096)
+@cached
 def parse_template(text: str, is_condition: bool = False) -> Template:
     """Raises `ExpressionError`."""
+    spend_on_text(2 * len(text) + 256)
     if is_condition and "${{" not in text:
         return _template(["", ""], [Embedded(0, len(text), parse(text))])
     literals, expressions = [], []
@@ -87,6 +88,7 @@ def evaluate(expr: str, contexts: Mapping[str, object], status: Status = ALL_WEL
 
 def render(template: str, contexts: Mapping[str, object]) -> str:
     """Text with each `${{ }}` filled in. One whose value is unknown stays an expression."""
+    spend_on_text(len(template))
     if "${{" not in template:
         return template
     texts = [to_text(part) for part in parse_template(template).parts(Evaluator(contexts))]
@@ -96,7 +98,9 @@ def render(template: str, contexts: Mapping[str, object]) -> str:
 
 def resolve(node: object, contexts: Mapping[str, object]) -> object:
     """A YAML value with every expression in it evaluated."""
+    spend(1)
     if isinstance(node, str):
+        spend_on_text(len(node))
         return parse_template(node).value(Evaluator(contexts)) if "${{" in node else node
     if isinstance(node, list):
         return [resolve(item, contexts) for item in node]
@@ -110,7 +114,9 @@ def holds(condition: object, contexts: Mapping[str, object], status: Status) -> 
 
     A condition that calls no status function also needs `success()`.
     """
-    template = parse_template(to_text(condition).strip(" ") or "success()", True)
+    text = to_text(condition)
+    spend_on_text(len(text))
+    template = parse_template(text.strip(" ") or "success()", True)
     implied = template.checks_status or truth(status.success)
     if implied is False:
         return False

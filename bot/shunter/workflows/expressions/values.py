@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from shunter.budget import spend, spend_on_text
+
 MAX_TEXT = 512 * 1024  # GitHub allows 1 MiB, and counts two bytes a character
 _MAX_TERM = 400
 
@@ -72,9 +74,10 @@ def is_known(value: object) -> bool:
         return True
     if isinstance(value, Unknown | Partial):
         return False
-    if isinstance(value, list | tuple):
-        return all(map(is_known, value))
-    return not isinstance(value, Mapping) or all(map(is_known, value.values()))
+    if not isinstance(value, list | tuple | Mapping):
+        return True
+    spend(1 + len(value))
+    return all(map(is_known, value.values() if isinstance(value, Mapping) else value))
 
 
 def truth(value: object) -> bool | None:
@@ -95,6 +98,7 @@ def to_number(value: object) -> float:
         return float(value)
     if not isinstance(value, str):
         return math.nan
+    spend_on_text(8 * len(value))
     text = value.strip()
     if _DECIMAL.fullmatch(text):
         return float(text)
@@ -128,13 +132,17 @@ def as_string(value: object) -> str | Unknown:
 
 def to_term(value: object) -> str:
     """A value as it reads inside the term of an unknown."""
+    spend(2)
     if isinstance(value, Unknown):
+        spend_on_text(len(value.term))
         return value.term
     if isinstance(value, str):
+        spend_on_text(2 * len(value))
         return "'" + value.replace("'", "''") + "'"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(to_term, value)) + "]"
     if isinstance(value, Mapping):
+        spend_on_text(sum(map(len, value)))
         entries = [f"{json.dumps(key)}: {to_term(item)}" for key, item in value.items()]
         if isinstance(value, Partial):
             entries.append(f"...{value.term}")
@@ -145,7 +153,9 @@ def to_term(value: object) -> str:
 def fold(text: str) -> str:
     """Upper case as .NET's ordinal comparison has it: one character for one, and no Turkish i."""
     if text.isascii():
+        spend_on_text(len(text))
         return text.upper()
+    spend(len(text) // 4)
     return "".join(char if char == "ı" or len(char.upper()) > 1 else char.upper() for char in text)
 
 
@@ -164,5 +174,7 @@ def less(left: object, right: object) -> bool:
 
 
 def check_size(length: int) -> None:
+    """Called for each text that is built."""
+    spend_on_text(min(length, MAX_TEXT))
     if length > MAX_TEXT:
         raise ExpressionError("evaluation", f"A value is longer than {MAX_TEXT:,} characters.")

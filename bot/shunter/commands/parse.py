@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from markdown_it import MarkdownIt
+from markdown_it.parser_inline import ParserInline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -81,7 +82,7 @@ class _Comment:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._steps = 0
+        self._steps = 0.0
         self._open_tags: Counter[str] = Counter()
         self._in_html_comment = False
         self._paragraph: str | None = None  # the top-level paragraph being read
@@ -98,7 +99,7 @@ class _Comment:
                 self._read(text, is_html, is_paragraph)
         return self._found
 
-    def spend(self, steps: int) -> None:
+    def spend(self, steps: float) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS:
             raise _TooComplex
@@ -168,9 +169,18 @@ def _on_inline(state: StateInline, silent: bool) -> bool:
     return False
 
 
+class _CountingInlineParser(ParserInline):
+    def skipToken(self, state: StateInline) -> None:
+        """The search for a `]` calls no rule where it has been before, so it is counted here."""
+        state.env["comment"].spend(0.1)
+        super().skipToken(state)
+
+
 def _build_parser() -> MarkdownIt:
     # Without `lheading`, a command above a `---` line stays a paragraph.
-    parser = MarkdownIt("commonmark").disable(["lheading", "emphasis", "entity"])
+    parser = MarkdownIt()
+    parser.inline = _CountingInlineParser()
+    parser.configure("commonmark").disable(["lheading", "emphasis", "entity"])
     everywhere = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.before("table", "shunter", _on_block, {"alt": everywhere})
     parser.inline.ruler.before("text", "shunter", _on_inline)

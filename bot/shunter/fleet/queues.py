@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct, field
 
-from shunter.fleet.labels import label_of
+from shunter.fleet.pools import pool_of
 from shunter.fleet.tallies import OpenBucket
 from shunter.results.facts import Job
 
@@ -104,7 +104,7 @@ def sighting_of(job: Job, lane: str, at: float) -> Sighting | None:
         id=job.id,
         run_id=job.run_id,
         lane=lane,
-        label=label_of(job.labels),
+        label=pool_of(job.labels, run_id=job.run_id),
         status=job.status,
         created_at=job.created_at,
         started_at=None if job.status == "queued" else started_at,

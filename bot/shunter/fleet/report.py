@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from shunter.fleet.fleets import owner_of
 from shunter.fleet.health import Condition, Health
-from shunter.fleet.labels import fleet_of
 from shunter.fleet.queues import Queues
 from shunter.fleet.tallies import Bucket, Tally, merge
 
@@ -17,7 +17,7 @@ class Move(Struct, frozen=True, omit_defaults=True):
 
     at: float
     workflow: str
-    source: str  # prefixes
+    source: str  # the names of fleets
     target: str
     labels: tuple[str, ...]  # that nothing picked up
     run_id: int
@@ -33,6 +33,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     rollout: dict[str, float] = {}  # `rollout_perc`, by experiment
     failover: bool = False
     probe_percent: float = 0.0
+    tables: dict[str, str] = {}  # the table fleet that gives each pool
 
 
 @dataclass(slots=True)
@@ -66,7 +67,7 @@ class ExperimentShare:
 class FleetReport:
     times: list[int]  # the start of each step
     step: int
-    fleets: dict[str, Series]  # by prefix; the empty one holds all unprefixed labels
+    fleets: dict[str, Series]  # by name; the empty one holds all other pools
     labels: dict[str, LabelReport]
     heads: int  # of pull requests, dispatched with a workflow that takes a prefix
     experiments: list[ExperimentShare]
@@ -132,7 +133,7 @@ def _series_by_label(records: Records, times: range, now: float) -> dict[str, Se
 
 def _label(records: Records, label: str, series: Series, now: float) -> LabelReport:
     setup, outage = records.setup, records.health.outages.get(label)
-    fleet = fleet_of(label, setup.prefixes)
+    fleet = owner_of(label, setup.prefixes, setup.tables)
     if outage is None or (condition := outage.condition(now)) == "healthy":
         return LabelReport(fleet, series, "healthy", None, 100.0)
     since = outage.since if condition == "starved" else outage.ends_at

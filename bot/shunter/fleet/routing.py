@@ -1,8 +1,27 @@
-"""The routing job, by which a run that GitHub starts asks which runners to use."""
+"""The routing job, by which a run that GitHub starts asks which runners to use.
+
+Shunter answers in the text of a check run, which `shunter.migrate.routing_workflow` reads.
+"""
+
+import json
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from shunter.fleet.fleets import Fleet
 
 JOB_NAME = "shunter-route"
 WORKFLOW_FILE = f"{JOB_NAME}.yml"
 CHECK_NAME = "Shunter routing"
+
+_MAX_TEXT = 65_535  # bytes, in a check run
+
+
+class Question(Struct, frozen=True, omit_defaults=True, order=True):
+    """The `check_experiments` and `opt_out_experiments` of a call, as they are written."""
+
+    only: str = ""
+    without: str = ""
 
 
 def is_routing_job(name: str) -> bool:
@@ -12,3 +31,27 @@ def is_routing_job(name: str) -> bool:
 
 def calls_routing(uses: str) -> bool:
     return uses.partition("@")[0].endswith(f"/.github/workflows/{WORKFLOW_FILE}")
+
+
+def scope_of(pull: int | None, branch: str) -> str:
+    """The check's `external_id`. One commit can be a pull request's head and a branch's tip."""
+    return f"ref/{branch}" if pull is None else f"pull/{pull}"
+
+
+def answer_text(fleets: Mapping[tuple[str, Question], Fleet]) -> str:
+    """By workflow file and question. The empty file name answers for files that are not named.
+
+    A table that does not fit is left out, and its jobs keep their own runners.
+    """
+    answers = {
+        f"{file}|{question.only}|{question.without}": {"prefix": fleet.prefix}
+        | ({"table": fleet.table_name} if fleet.table_name else {})
+        for (file, question), fleet in fleets.items()
+        if not file or fleet != fleets.get(("", question))
+    }
+    tables = {each.table_name: each.table.as_input() for each in fleets.values() if each.table_name}
+    while True:
+        text = json.dumps({"answers": answers, "tables": tables}, separators=(",", ":"))
+        if len(text) <= _MAX_TEXT:
+            return text
+        (tables or answers).popitem()

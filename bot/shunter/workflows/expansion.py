@@ -45,6 +45,7 @@ MAX_JOBS = 10_000
 MAX_STEPS = 1_200_000
 
 Determinator = Callable[[Mapping[str, object]], str]
+OutputsOf = Callable[[Job, Mapping[str, object]], Mapping[str, object] | None]
 
 _RUN_TIME_CONTEXTS = {name: Unknown(name) for name in ("env", "job", "runner", "secrets", "steps")}
 
@@ -69,6 +70,7 @@ def expand(
     determinator: Determinator | None = None,
     result_of: Callable[[Job], str] = lambda job: "success",
     cancelled: bool = False,
+    outputs_of: OutputsOf = lambda job, inputs: None,
 ) -> Expansion:
     """The jobs of one run. Raises `InputError` where GitHub reports a startup failure.
 
@@ -76,10 +78,11 @@ def expand(
     `determinator` gets the `with` of a call of `_runner-determinator.yml` and returns the prefix.
     `result_of` is asked once for each job that runs, in order, for `success`, `failure` or
     `cancelled`. `cancelled` is what the status function of that name returns.
+    `outputs_of` gets a job and its file's inputs, and may give what only its steps could tell.
     """
     with work_limit(MAX_STEPS, workflow.path):
         contexts = run_contexts(workflow, github, inputs, {} if vars is None else vars)
-        run = _Run(called_workflows(workflow, load), determinator, result_of, cancelled)
+        run = _Run(called_workflows(workflow, load), determinator, result_of, cancelled, outputs_of)
         run.workflow(_Scope(workflow, contexts))
         try:
             concurrency = evaluated_concurrency(workflow.concurrency, contexts)
@@ -163,6 +166,7 @@ class _Run:
     determinator: Determinator | None
     result_of: Callable[[Job], str]
     cancelled: bool
+    outputs_of: OutputsOf
     jobs: list[Job] = field(default_factory=list)
     assumptions: dict[str, None] = field(default_factory=dict)
 
@@ -256,7 +260,9 @@ class _Run:
             _steps=written_steps(node),
             _contexts=contexts,
         )
-        return self._add(job, job_outputs(node, scope.workflow.env, contexts))
+        inputs = contexts["inputs"]
+        known = self.outputs_of(job, inputs if isinstance(inputs, Mapping) else {})
+        return self._add(job, known or job_outputs(node, scope.workflow.env, contexts))
 
     def _call(self, scope: _Scope, node: YamlMap, job: Job) -> _Outcome:
         given = {name: resolve(item, scope.contexts) for name, item in passed_inputs(node).items()}

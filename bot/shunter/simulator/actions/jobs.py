@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
+from shunter.simulator.actions import routing_job
 from shunter.simulator.actions.durations import duration
 from shunter.simulator.actions.notices import announce_job, announce_run
 from shunter.simulator.actions.state import MAIN_STEP, Job, Outcome
@@ -80,7 +82,10 @@ def start(world: World, job: Job, finish: Finish) -> None:
     def time_is_up() -> None:
         finish(world, job, run.repo.outcomes.first(job) or Outcome())
 
-    _set_alarm(world, job, duration(job), time_is_up)
+    if routing_job.is_routing(job.plan):
+        routing_job.play(job, partial(_set_alarm, world, job), time_is_up)
+    else:
+        _set_alarm(world, job, duration(job), time_is_up)
 
 
 def end(world: World, job: Job, outcome: Outcome) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache, partial
 
 from shunter.runners import Request, decide, parse_rollout
-from shunter.simulator.actions import files
+from shunter.simulator.actions import files, routing_job
 from shunter.simulator.actions.state import Run
 from shunter.simulator.payloads.basics import WEB
 from shunter.simulator.state import HEADS, Json
@@ -27,6 +27,7 @@ def expand_run(run: Run, workflow: Workflow, *, cancelled: bool = False) -> Expa
         determinator=partial(_determine, run),
         result_of=result_of,
         cancelled=cancelled,
+        outputs_of=partial(routing_job.outputs, run),
     )
 
 

@@ -17,7 +17,10 @@ class _Pool:
 
 
 class Runners:
-    """A job needs a free runner in every pool whose pattern matches one of its labels."""
+    """A job needs a free runner in every pool whose pattern matches one of its labels.
+
+    A job's runner group counts as the label `group=NAME`.
+    """
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
@@ -56,7 +59,7 @@ class Runners:
         self._timeline.after(seconds, end)
 
     def request(self, job: Job, start: Callable[[], None]) -> None:
-        self._queues.setdefault(job.labels, {})[job] = start
+        self._queues.setdefault(job.wanted, {})[job] = start
         self._assign()
 
     def release(self, job: Job) -> None:
@@ -76,13 +79,13 @@ class Runners:
         return pool
 
     def _pools_for(self, job: Job) -> list[_Pool]:
-        return [pool for pool in self._pools if matches_label(pool.pattern, job.labels)]
+        return [pool for pool in self._pools if matches_label(pool.pattern, job.wanted)]
 
     def _dequeue(self, job: Job) -> None:
-        queue = self._queues.get(job.labels, {})
+        queue = self._queues.get(job.wanted, {})
         queue.pop(job, None)
         if not queue:
-            self._queues.pop(job.labels, None)
+            self._queues.pop(job.wanted, None)
 
     def _next(self) -> Job | None:
         """The oldest job that a runner is free for."""
@@ -96,7 +99,7 @@ class Runners:
 
     def _assign(self) -> None:
         while job := self._next():
-            start = self._queues[job.labels][job]
+            start = self._queues[job.wanted][job]
             self._dequeue(job)
             self._running.add(job)
             for pool in self._pools_for(job):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from shunter import workflows
 from shunter.problems import InputError, Problem
-from shunter.simulator.actions import files, jobs
+from shunter.simulator.actions import files, jobs, routing_job
 from shunter.simulator.actions.notices import announce_job, announce_run
 from shunter.simulator.actions.planning import enclosing_keys, expand_run
 from shunter.simulator.actions.state import Cause, Job, Outcome, Run
@@ -189,7 +189,7 @@ def finish_job(world: World, job: Job, outcome: Outcome) -> None:
         for waiting in list(run.upcoming.values()):
             if waiting.matrix_key == plan.matrix_key:
                 _create_job(world, run, waiting, jobs.CANCELLED)
-    if outcome.conclusion != "success" and run.upcoming:
+    if (outcome.conclusion != "success" or routing_job.is_routing(plan)) and run.upcoming:
         replan(run, cancelled=run.cancelled_by is not None)
     _progress(world, run)
 

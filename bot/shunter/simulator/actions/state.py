@@ -157,6 +157,8 @@ class Job:
     outcome: Outcome = Outcome()
     # Copied from an earlier attempt by a partial re-run.
     carried_over: bool = False
+    # For Shunter's routing job: the text of the check run that it found.
+    routing_answer: str | None = None
     alarm: Alarm | None = None
 
     @property
@@ -170,6 +172,12 @@ class Job:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.plan.runner
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """Its labels, and its runner group as `group=NAME`."""
+        group = self.plan.runner_group
+        return (*self.labels, f"group={group}") if group else self.labels
 
     @property
     def state(self) -> str:

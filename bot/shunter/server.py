@@ -1,7 +1,7 @@
 """The server: an `App`, with a store, a GitHub client and HTTP routes around it."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 
 from aiohttp import web
@@ -14,12 +14,12 @@ from shunter.context import Services
 from shunter.github import GitHubApp
 from shunter.github.session import open_session
 from shunter.metrics import Metrics
-from shunter.runtime.dispatcher import Dispatcher
+from shunter.runtime.scheduler import Scheduler
 from shunter.settings import Settings
 from shunter.store import Store, StoreError, open_store
 from shunter.store.move import require_whole
 from shunter.store.owner import Owner, claim
-from shunter.web.routes import ROUTES, WEBHOOK, Page, Site
+from shunter.web.routes import ROUTES, Page, Site
 
 _LOGGER = logging.getLogger("shunter.server")
 
@@ -35,7 +35,7 @@ class Server:
         self._settings = settings
         self._clock = clock or SystemClock()
         self._services: Services | None = None
-        self._dispatcher: Dispatcher | None = None
+        self._scheduler: Scheduler | None = None
         self._site: Site | None = None
         self._runner: web.AppRunner | None = None
 
@@ -69,8 +69,6 @@ class Server:
             auto_decompress=False,  # GitHub compresses nothing, and signs what it sends
         )
         await runner.setup()
-        if runner.server is not None:
-            self._spare_webhooks_the_router(runner.server)
         try:
             settings = self._settings
             await web.TCPSite(runner, settings.host, settings.port, backlog=_BACKLOG).start()
@@ -81,8 +79,8 @@ class Server:
 
     async def idle(self) -> None:
         """Return once nothing is running, and nothing is due at the clock's present time."""
-        if self._dispatcher is not None:
-            await self._dispatcher.idle()
+        if self._scheduler is not None:
+            await self._scheduler.idle()
 
     async def stop(self) -> None:
         """Stop listening, let running handlers finish, and close the store."""
@@ -97,18 +95,6 @@ class Server:
             [web.route(method, root + path, self._handler(page)) for method, path, page in ROUTES]
         )
         application.cleanup_ctx.append(self._lifetime)
-
-    def _spare_webhooks_the_router(self, server: web.Server) -> None:
-        """Routing is about a tenth of a webhook's cost. `Expect` is the router's to answer."""
-        routed = server.request_handler
-
-        def handle(request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
-            is_webhook = request.method == "POST" and request.path == WEBHOOK
-            if is_webhook and self._site and "Expect" not in request.headers:
-                return self._site.webhook(request)
-            return routed(request)
-
-        server.request_handler = handle
 
     def _handler(self, page: Page) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
@@ -138,7 +124,7 @@ class Server:
         metrics = Metrics()
         github = GitHubApp(session, settings, clock, metrics=metrics)
         self._services = Services(self._app, settings, clock, store, github, metrics)
-        self._dispatcher = Dispatcher(self._services)
-        stack.push_async_callback(self._dispatcher.stop)
-        await self._dispatcher.start()
-        self._site = Site(self._services, self._dispatcher)
+        self._scheduler = Scheduler(self._services)
+        stack.push_async_callback(self._scheduler.stop)
+        await self._scheduler.start()
+        self._site = Site(self._services, self._scheduler)

@@ -18,7 +18,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from shunter.store.packing import zstd
+from shunter.store.compression import zstd
 from tests.compat.identifiers import identifiers
 from tests.compat.story import Story
 

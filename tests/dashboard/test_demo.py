@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from shunter.cli import main
 from shunter.cli.demo import EXAMPLE
-from shunter.cli.demo_dashboard import SPEED, Show
+from shunter.cli.demo_dashboard import SPEED, LiveDemo
 from shunter.simulator.world import World
 from tests.dashboard.reader import rows, words
 from tests.processes import started
@@ -62,7 +62,7 @@ async def test_the_show_starts_over_and_lets_go_of_what_it_simulated():
         return sum(isinstance(each, World) for each in gc.get_objects())
 
     before, starts = worlds(), asyncio.Queue()
-    show = Show(EXAMPLE, history=300, length=SPEED)
+    show = LiveDemo(EXAMPLE, history=300, length=SPEED)
     playing = asyncio.create_task(show.run(0, starts.put_nowait))
     addresses = {await starts.get() for _ in range(3)}
     assert len(addresses) == 1

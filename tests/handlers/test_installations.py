@@ -123,7 +123,7 @@ async def test_a_refused_token_uncovers_an_uninstall_whose_webhook_was_lost(rig,
     repo.uninstall()
     rig.server.store.wake(f"pr/{repo.id}/1")
     await rig.advance(5 * MINUTE)
-    assert (await records(rig), await rig.server.store.timers.indebted()) == ([], {})
+    assert (await records(rig), await rig.server.store.timers.pending_retries()) == ([], {})
 
 
 async def test_a_late_removal_deletes_nothing_that_was_added_again(rig, repo):

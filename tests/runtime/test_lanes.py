@@ -88,7 +88,7 @@ async def test_a_failing_handler_holds_back_only_its_own_events_in_that_lane(nod
     await node.advance(8)
     assert (done, neighbour) == ([4, 1, 2, 3], [1, 2, 3, 4])
     assert (await read_status(node.store)).backlog == 0
-    assert await node.store.timers.indebted() == {}
+    assert await node.store.timers.pending_retries() == {}
 
 
 async def test_work_that_keeps_failing_is_parked_and_can_be_replayed(node):
@@ -229,7 +229,7 @@ async def test_a_failing_wake_is_retried_for_ever_and_alone(node):
     await node.advance(3 * 3600)
     assert (failing[:4], failing[-1] - failing[-2], fine) == ([0, 2, 6, 14], 300, [0])
     (listed,) = (await read_status(node.store)).failing_wakes
-    assert (listed.lane, listed.hold.failures) == ("app", len(failing))
+    assert (listed.lane, listed.backoff.failures) == ("app", len(failing))
     broken = False
     await node.advance(300)
     assert (await read_status(node.store)).failing_wakes == ()
@@ -347,7 +347,7 @@ async def test_stop_lets_a_running_handler_finish_and_keeps_the_rest(node):
     await node.send(payload(n=1))
     await started.wait()
     await node.send(payload(n=2))
-    stopping = asyncio.create_task(node.server._dispatcher._stopping.wait())
+    stopping = asyncio.create_task(node.server._scheduler._stopping.wait())
     stopping.add_done_callback(lambda _: gate.set())
     await node.server.stop()
     assert done == [1]

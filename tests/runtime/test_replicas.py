@@ -16,7 +16,7 @@ async def silence(server):
     """Stop a replica's heartbeat, as a frozen process or a lost network would."""
     queues = server.store.database.queues
     await cancel_all(queues._tasks)
-    return lambda: queues._beat(server._dispatcher)
+    return lambda: queues._beat(server._scheduler)
 
 
 async def test_replicas_share_the_lanes_and_never_one_lane(postgres_node):

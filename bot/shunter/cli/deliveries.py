@@ -146,9 +146,9 @@ def _wake_facts(wake: FailingWake) -> dict[str, Any]:
     return {
         "lane": wake.lane,
         "handler": wake.handler,
-        "failures": wake.hold.failures,
-        "next_try": _time(wake.hold.until),
-        "error": wake.hold.error,
+        "failures": wake.backoff.failures,
+        "next_try": _time(wake.backoff.until),
+        "error": wake.backoff.error,
     }
 
 

@@ -11,7 +11,7 @@ import click
 
 from shunter import simulator
 from shunter.app import App
-from shunter.cli.demo_dashboard import Show
+from shunter.cli.demo_dashboard import LiveDemo
 from shunter.cli.simulate import perform
 from shunter.simulator.scenario import Scenario
 
@@ -58,7 +58,7 @@ def command(serve: bool, port: int | None, no_browser: bool) -> None:
 
 
 def _serve(port: int, *, open_browser: bool) -> None:
-    @cache  # the show starts over now and then, at the same address
+    @cache  # the demo starts over now and then, at the same address
     def announce(address: str) -> None:
         click.echo(f"The dashboard is at {address}\nA minute passes each second. Ctrl-C stops it.")
         if open_browser:  # in a thread, since some launchers return only when the browser quits
@@ -67,7 +67,7 @@ def _serve(port: int, *, open_browser: bool) -> None:
     click.echo("Simulating a few hours of pull requests...")
     handler = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        asyncio.run(Show(EXAMPLE).run(port, announce))
+        asyncio.run(LiveDemo(EXAMPLE).run(port, announce))
     except KeyboardInterrupt:
         click.echo("Stopped.")
     except OSError as error:

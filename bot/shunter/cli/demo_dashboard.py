@@ -16,19 +16,19 @@ from shunter.simulator import Rig
 SPEED = 60  # simulated seconds in a real one
 
 _REFRESH_SECONDS = 5
-_STRIDE = 150.0
-_UNWATCHED = 0.4  # of the history
+_STEP_SECONDS = 150.0
+_BEFORE_OPENING = 0.4  # the share of the history that is played before the page opens
 
 
 async def fast_forward(rig: Rig, seconds: float) -> None:
-    """Cheaper than `Rig.advance`, as the bot hears of each few minutes in one batch."""
-    for _ in range(int(seconds // _STRIDE)):
-        rig.clock.advance_to(rig.clock.now() + _STRIDE)
+    """Cheaper than `Rig.advance`, as the bot gets a few minutes of events in one batch."""
+    for _ in range(int(seconds // _STEP_SECONDS)):
+        rig.clock.advance_to(rig.clock.now() + _STEP_SECONDS)
         await rig.settle()
 
 
-class Show:
-    """The simulator forgets nothing, so after `length` the show starts over in a fresh one."""
+class LiveDemo:
+    """The simulator forgets nothing, so after `length` the demo starts over in a fresh one."""
 
     def __init__(self, example: Path, *, history: float = 5 * HOUR, length: float = 12 * HOUR):
         self._example = example
@@ -56,10 +56,10 @@ class Show:
             Traffic(rig, self._example)
             self._rig, self._banner = rig, "simulated, catching up"
             try:
-                # The rest of the history takes some seconds, which pass better while watching.
-                await fast_forward(rig, self._history * _UNWATCHED)
+                # Open the page early, since the whole history takes some seconds to play.
+                await fast_forward(rig, self._history * _BEFORE_OPENING)
                 on_ready()
-                await fast_forward(rig, self._history * (1 - _UNWATCHED))
+                await fast_forward(rig, self._history * (1 - _BEFORE_OPENING))
                 self._banner = f"simulated, at {SPEED}× speed"
                 for _ in range(int(self._length // SPEED)):
                     next_second = time.monotonic() + 1

@@ -8,7 +8,7 @@ from itertools import groupby
 from shunter.dashboard.axis import Axis, Tick
 from shunter.durations import DAY, HOUR, MINUTE, duration
 
-# Each halves into a round figure, for the middle rule.
+# Half of each is a round figure too, for the middle grid line.
 _DURATION_TOPS = (
     30.0,
     *(n * MINUTE for n in (1, 2, 4, 10, 20, 40)),
@@ -47,7 +47,7 @@ class Chart:
     rules: Sequence[tuple[float, str]]
     ticks: Sequence[Tick]
     steps: Sequence[Step]
-    peaks: Sequence[tuple[str, str]]  # by curve, for those who cannot see it
+    peaks: Sequence[tuple[str, str]]  # by curve, for screen readers
 
 
 def percent(share: float) -> str:

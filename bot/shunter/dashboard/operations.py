@@ -1,4 +1,4 @@
-"""How the server's own work stands: backlog, parked work and quota."""
+"""The status page: backlog, parked deliveries and API quota."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Allowance:
+class QuotaLeft:
     account: str
     remaining: int
     limit: int
-    reset: float | None  # None once the hour that was last heard of is over
+    reset: float | None  # None once the last reported hour is over
 
     @property
     def share(self) -> float:
@@ -37,7 +37,7 @@ class Operations:
     waiting: Sequence[tuple[Place, Delivery]]
     parked: Sequence[tuple[Place, Delivery]]
     failing: Sequence[tuple[Place, FailingWake]]
-    allowances: Sequence[Allowance]  # the scarcest first
+    quotas: Sequence[QuotaLeft]  # the lowest first
 
 
 def operations_of(
@@ -49,8 +49,8 @@ def operations_of(
 ) -> Operations:
     names = {each.id: each.full_name for each in repositories}
     accounts = {each.installation: each.owner for each in repositories}
-    allowances = [
-        Allowance(
+    quotas = [
+        QuotaLeft(
             accounts.get(installation, f"installation {installation}"),
             quota.remaining if quota.reset > now else quota.limit,
             quota.limit,
@@ -63,7 +63,7 @@ def operations_of(
         [(_place(each.lane, names), each) for each in waiting],
         [(_place(each.lane, names), each) for each in parked],
         [(_place(each.lane, names), each) for each in status.failing_wakes[:SHOWN]],
-        sorted(allowances, key=lambda each: each.share),
+        sorted(quotas, key=lambda each: each.share),
     )
 
 

@@ -23,7 +23,7 @@ class SetupError(Exception):
 
 
 def require_room(folder: Path, environ: Mapping[str, str]) -> None:
-    """GitHub tells the credentials only once, so find out first whether they could be used."""
+    """GitHub returns the credentials only once, so check first that they can be saved."""
     if os.path.lexists(folder / ENV_FILE):
         raise SetupError(
             f"{folder / ENV_FILE} exists, and setup overwrites nothing. If it holds an App, test "

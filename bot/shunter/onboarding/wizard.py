@@ -73,7 +73,7 @@ class Wizard:
 
     @property
     def url(self) -> URL:
-        """The first page shows the state, so it is itself open only to whoever has the state."""
+        """The first page reveals the secret `state`, so it too requires that value."""
         port = self._runner.addresses[0][1]
         return URL.build(scheme="http", host=_HOST, port=port, path="/") % {"state": self._state}
 

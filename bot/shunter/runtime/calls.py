@@ -38,7 +38,7 @@ async def call_handler(handler: Handler, event: Event, ctx: Context) -> Failure 
         return _failed(handler, error, ctx)  # it awaited something that was cancelled
     except (Exception, SystemExit) as error:
         if type(error) is LookupError and not ctx.has_repository:
-            # The context's own refusal, which no retry would change.
+            # The handler needs a repository and the event has none. A retry would not help.
             ctx.log.info("%s does not apply: %s", handler.name, error)
             return None
         if isinstance(error, NoToken) and ctx.has_repository:
@@ -54,7 +54,7 @@ async def call_handler(handler: Handler, event: Event, ctx: Context) -> Failure 
 def _failed(handler: Handler, error: BaseException, ctx: Context) -> Failure:
     text = _describe(error, ctx)
     ctx.services.metrics.handler_failures.labels(handler.name).inc()
-    if isinstance(error, GitHubError):  # weather, not a bug: a traceback would tell nothing
+    if isinstance(error, GitHubError):  # an expected API failure: log no traceback
         ctx.log.warning("%s failed: %s", handler.name, text)
     else:
         ctx.log.error("%s failed: %s", handler.name, text, exc_info=error)

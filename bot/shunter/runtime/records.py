@@ -68,14 +68,14 @@ class Repositories:
         self._store.put_later(key, True, ttl=_REMOVAL_REMEMBERED)
         await self.suspend(record)
         await self._store.delete_prefix(data_prefix(record.id))
-        await self._store.delete(record_key(record.id))  # last, so that a crash leaves a trail
+        await self._store.delete(record_key(record.id))  # last, so that a crash leads to a new try
 
     async def notice(
         self, event: Event, received: float, known: RepositoryRecord | None
     ) -> RepositoryRecord | None:
         """The record of an event's repository, after learning from the payload.
 
-        `known` is the record as last seen, which spares the store when the payload agrees.
+        `known` is the record as last seen, which saves a read when the payload agrees.
         """
         if (seen := event.repository) is None:
             return None
@@ -111,12 +111,12 @@ class Repositories:
             barred = record.suspended
         else:
             barred = await self._was_removed(event.installation.id, event.repository.id)
-        if barred:  # either this event is late, or the one that lifted the bar was lost
+        if barred:  # either this event is late, or the one that reinstated it was lost
             self.recheck(event.installation.id)
         return barred
 
     def recheck(self, installation: int) -> None:
-        """Soon, ask GitHub how this installation stands."""
+        """Read this installation from GitHub again in a minute."""
         lane = Lane("installation", installation)
         self._store.wake(str(lane), self._clock.now() + _RECHECK_DELAY)
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from shunter.store.timers import Hold
+from shunter.store.timers import Backoff
 
 FIRST_DELAY = 2.0
 DELIVERY_TRIES = 15  # about two and a half hours
-# Those that queued behind a parked delivery have sat through its back-off already. With full
-# tries of their own, a broken handler would take months to get through a day's events.
+# Deliveries queued behind a parked one have already waited for its backoff. With 15 tries each,
+# a broken handler would take months to get through a day's events.
 TRIES_AFTER_GIVING_UP = 3
 
 _LONGEST_DELIVERY_DELAY = 1800.0
@@ -20,20 +20,20 @@ class Failure:
     limited_until: float | None = None  # set when a rate limit, not the handler, is at fault
 
 
-def after_delivery(hold: Hold | None, failure: Failure, now: float) -> Hold | None:
-    """The handler's next hold, or None when it gives up on this delivery."""
-    following = _next(hold, failure, now, _LONGEST_DELIVERY_DELAY)
+def after_delivery(backoff: Backoff | None, failure: Failure, now: float) -> Backoff | None:
+    """The handler's next backoff, or None when it gives up on this delivery."""
+    following = _next(backoff, failure, now, _LONGEST_DELIVERY_DELAY)
     tries = TRIES_AFTER_GIVING_UP if following.gave_up else DELIVERY_TRIES
     return following if following.failures < tries else None
 
 
-def after_wake(hold: Hold | None, failure: Failure, now: float) -> Hold:
-    return _next(hold, failure, now, _LONGEST_WAKE_DELAY)
+def after_wake(backoff: Backoff | None, failure: Failure, now: float) -> Backoff:
+    return _next(backoff, failure, now, _LONGEST_WAKE_DELAY)
 
 
-def _next(hold: Hold | None, failure: Failure, now: float, longest: float) -> Hold:
-    hold = hold or Hold(now)
+def _next(backoff: Backoff | None, failure: Failure, now: float, longest: float) -> Backoff:
+    backoff = backoff or Backoff(now)
     if failure.limited_until is not None:
-        return Hold(max(failure.limited_until, now + 1), hold.failures, failure.error, hold.gave_up)
-    delay = min(FIRST_DELAY * 2 ** min(hold.failures, 20), longest)
-    return Hold(now + delay, hold.failures + 1, failure.error, hold.gave_up)
+        return Backoff(max(failure.limited_until, now + 1), backoff.failures, failure.error, backoff.gave_up)
+    delay = min(FIRST_DELAY * 2 ** min(backoff.failures, 20), longest)
+    return Backoff(now + delay, backoff.failures + 1, failure.error, backoff.gave_up)

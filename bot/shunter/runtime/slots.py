@@ -20,8 +20,8 @@ class Slots:
         self._order = itertools.count(1)
 
     def choose(self, waiting: Iterable[Queue]) -> Queue | None:
-        """The most urgent queue with room; among equals, the one with the least to show."""
-        return min(filter(self._has_room, waiting), key=self._place, default=None)
+        """The most urgent queue with room; among equals, the one with the fewest workers."""
+        return min(filter(self._has_room, waiting), key=self._priority, default=None)
 
     def take(self, queue: Queue) -> None:
         self._by_queue[queue] += 1
@@ -35,5 +35,5 @@ class Slots:
     def _has_room(self, queue: Queue) -> bool:
         return self._by_queue[queue] < PER_QUEUE and self._by_urgency[queue.urgency] < PER_URGENCY
 
-    def _place(self, queue: Queue) -> tuple[int, int, int]:
+    def _priority(self, queue: Queue) -> tuple[int, int, int]:
         return -queue.urgency, self._by_queue[queue], self._served.get(queue, 0)

@@ -14,7 +14,7 @@ from shunter.runtime.records import Repositories
 from shunter.store.documents import Undecodable
 from shunter.store.inbox import Delivery, Progress
 from shunter.store.queues import Lease
-from shunter.store.timers import Debts, Hold
+from shunter.store.timers import PendingRetries, Backoff
 from shunter.store.writer import Write
 
 _LOGGER = logging.getLogger("shunter.runtime")
@@ -36,18 +36,18 @@ class Turn:
         self._stopping = stopping
         self._name = lease.lane
         self._lane = Lane.parse(lease.lane)
-        self._debts = Debts()
+        self._pending = PendingRetries()
         self._record: RepositoryRecord | None = None
 
     async def run(self) -> None:
         timers = self._store.timers
-        wake_at, self._debts = await timers.load(self._name)
+        wake_at, self._pending = await timers.load(self._name)
         if wake_at <= self._now():
-            timers.take_later(self._name, self._debts)
+            timers.take_later(self._name, self._pending)
         retried = await self._retry_held()
         handled, drained = await self._handle_new()
-        if retried or handled or self._debts.waking:
-            await timers.take(self._name, self._debts)
+        if retried or handled or self._pending.waking:
+            await timers.take(self._name, self._pending)
         woke = not self._stopping.is_set() and await self._wake()
         if not drained or self._stopping.is_set():
             await self._store.writer.now(Write(lane=self._name, urgency=self._lease.queue.urgency))
@@ -55,8 +55,8 @@ class Turn:
             await self._store.writer.now(Write())
 
     async def _retry_held(self) -> bool:
-        holds = self._debts.deliveries
-        due = {name for name, hold in holds.items() if hold.until <= self._now()}
+        backoffs = self._pending.deliveries
+        due = {name for name, backoff in backoffs.items() if backoff.until <= self._now()}
         if not due:
             return False
         after = 0
@@ -70,12 +70,12 @@ class Turn:
                     await self._handle(delivery, due)
             after = batch[-1].seq
         for name in due:  # these have caught up
-            del holds[name]
-        self._store.timers.save(self._name, self._debts)
+            del backoffs[name]
+        self._store.timers.save(self._name, self._pending)
         return True
 
     async def _handle_new(self) -> tuple[bool, bool]:
-        """Whether there were any, and whether that was all."""
+        """Returns whether there were new deliveries, and whether none is left."""
         for number in range(_BATCHES_PER_TURN):
             batch = await self._store.inbox.next(self._name, "new", limit=BATCH)
             for delivery in batch:
@@ -90,7 +90,7 @@ class Turn:
         return True, False
 
     async def _handle(self, delivery: Delivery, due: set[str]) -> None:
-        """Run the handlers that are not held, or are `due`. One that fails leaves `due`."""
+        """Run the handlers that have no backoff, or are `due`. One that fails leaves `due`."""
         try:
             event = parse_event(delivery.event, await self._store.inbox.body(delivery) or b"")
         except ValueError as error:  # an upgrade made the event's class stricter
@@ -98,19 +98,19 @@ class Turn:
             return
         try:
             ctx = await self._context(event, delivery)
-        except (ValueError, OverflowError, Undecodable) as error:  # or it would stop every lane
+        except (ValueError, OverflowError, Undecodable) as error:  # must not stop all lanes
             self._park_unreadable(delivery, error)
             return
         before = delivery.progress or Progress()
         progress = Progress(parked=before.parked, errors=before.errors)
-        holds = self._debts.deliveries
-        unchanged = dict(holds)
+        backoffs = self._pending.deliveries
+        unchanged = dict(backoffs)
         if ctx is None and self._record and self._now() < delivery.received + _KEPT_WHILE_SUSPENDED:
-            # A late webhook can suspend a repository that GitHub has let go again.
+            # A late webhook can suspend a repository that GitHub has since unsuspended.
             names = self._handlers(delivery.event, delivery.action)
             progress.waiting = list(before.waiting if delivery.progress else names)
             for name in progress.waiting:
-                holds[name] = Hold(self._now() + _HELD_PAUSE)
+                backoffs[name] = Backoff(self._now() + _HELD_PAUSE)
                 due.discard(name)
         elif ctx is not None:
             handlers = self._handlers(delivery.event, delivery.action)
@@ -118,14 +118,14 @@ class Turn:
                 if name not in handlers:
                     progress.parked.append(name)
                     progress.errors[name] = "This handler is no longer registered."
-                elif name in holds and name not in due:
+                elif name in backoffs and name not in due:
                     progress.waiting.append(name)
                 else:
                     await self._try(handlers[name], event, ctx, progress, due)
         if self._store.inbox.mark(delivery, progress) == "done":
             self._services.metrics.handled.inc()
-        if holds != unchanged:
-            self._store.timers.save(self._name, self._debts)
+        if backoffs != unchanged:
+            self._store.timers.save(self._name, self._pending)
 
     def _handlers(self, event: str, action: str | None) -> dict[str, Handler]:
         # By name, as one function may be registered twice, for overlapping actions.
@@ -134,20 +134,20 @@ class Turn:
     async def _try(
         self, handler: Handler, event: Event, ctx: Context, progress: Progress, due: set[str]
     ) -> None:
-        name, holds = handler.name, self._debts.deliveries
+        name, backoffs = handler.name, self._pending.deliveries
         failure = await call_handler(handler, event, ctx)
         if failure is None:
             progress.errors.pop(name, None)
-            if name in holds:
-                holds[name] = Hold(holds[name].until)
+            if name in backoffs:
+                backoffs[name] = Backoff(backoffs[name].until)
             return
         progress.errors[name] = failure.error
-        if hold := retries.after_delivery(holds.get(name), failure, self._now()):
-            holds[name] = hold
+        if backoff := retries.after_delivery(backoffs.get(name), failure, self._now()):
+            backoffs[name] = backoff
             progress.waiting.append(name)
             due.discard(name)
         else:
-            holds[name] = Hold(holds[name].until, gave_up=True)
+            backoffs[name] = Backoff(backoffs[name].until, gave_up=True)
             progress.parked.append(name)
             ctx.log.error("%s gave up. See `shunter deliveries show %s`.", name, ctx.delivery)
 
@@ -175,29 +175,29 @@ class Turn:
         )
 
     async def _wake(self) -> bool:
-        debts = self._debts
-        due = {name for name, hold in debts.wakes.items() if hold.until <= self._now()}
-        if not debts.waking and not due:
+        pending = self._pending
+        due = {name for name, backoff in pending.wakes.items() if backoff.until <= self._now()}
+        if not pending.waking and not due:
             return False
-        holds = {}
+        backoffs = {}
         if ctx := await self._wake_context():
             for name, handler in self._handlers(Wake.name, self._lane.kind).items():
-                hold = debts.wakes.get(name)
-                if debts.waking or name in due:
-                    hold = await self._try_wake(handler, ctx, hold)
-                if hold:
-                    holds[name] = hold
-        debts.waking, debts.wakes = False, holds
-        self._store.timers.save(self._name, debts)
+                backoff = pending.wakes.get(name)
+                if pending.waking or name in due:
+                    backoff = await self._try_wake(handler, ctx, backoff)
+                if backoff:
+                    backoffs[name] = backoff
+        pending.waking, pending.wakes = False, backoffs
+        self._store.timers.save(self._name, pending)
         return True
 
-    async def _try_wake(self, handler: Handler, ctx: Context, hold: Hold | None) -> Hold | None:
+    async def _try_wake(self, handler: Handler, ctx: Context, backoff: Backoff | None) -> Backoff | None:
         failure = await call_handler(handler, Wake(action=self._lane.kind), ctx)
         if failure is None:
             return None
-        # Or a handler that sets the timer and then fails would spin.
+        # Without this, a handler that sets the timer and then fails would spin.
         self._store.timers.postpone(self._name, self._now() + retries.FIRST_DELAY)
-        return retries.after_wake(hold, failure, self._now())
+        return retries.after_wake(backoff, failure, self._now())
 
     async def _wake_context(self) -> Context | None:
         if (repository := self._lane.repository_id) is None:

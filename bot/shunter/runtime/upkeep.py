@@ -1,4 +1,4 @@
-"""Keeps the store bounded, and tells it the quotas."""
+"""Prunes the store, and saves the API quotas to it."""
 
 import logging
 
@@ -20,7 +20,7 @@ _QUOTA_KEPT = _DAY
 
 
 class Upkeep:
-    """Sets no timer: an idle store does not grow, and a busy server comes by often enough."""
+    """Sets no timer: an idle store does not grow, and a busy scheduler calls it often."""
 
     def __init__(self, services: Services) -> None:
         self._services = services

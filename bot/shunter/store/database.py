@@ -20,7 +20,7 @@ class LeaseLost(StoreError):
     """This replica was silent for so long that another may be working its lanes."""
 
     def __init__(self, worker: int) -> None:
-        super().__init__("This replica lost its lanes: the database has not heard from it in time.")
+        super().__init__("This replica lost its lanes, because it missed its heartbeats.")
         self.worker = worker
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from shunter.store.database import Database, Row, Statement
-from shunter.store.packing import pack, unpack
+from shunter.store.compression import compress, decompress
 from shunter.store.queues import Urgency
 from shunter.store.writer import Write, Writer
 
@@ -57,7 +57,7 @@ class Delivery(msgspec.Struct, frozen=True):
     received: float
     state: State
     progress: Progress | None  # None before the first try, and once it is done
-    body: bytes | None = None  # packed, and not always loaded: ask `Inbox.body`
+    body: bytes | None = None  # compressed, and not always loaded: ask `Inbox.body`
 
 
 class Inbox:
@@ -84,7 +84,7 @@ class Inbox:
         body: bytes,
     ) -> bool:
         """Put a delivery on disk. False means that it has been here before."""
-        row = (delivery_id, lane, event, action, int(urgency), received, pack(body))
+        row = (delivery_id, lane, event, action, int(urgency), received, compress(body))
         write = Write(Statement(_ADD, row, counted=True), lane=lane, urgency=urgency)
         self._deadlines[write] = time.monotonic() + ADD_SECONDS
         if self._timer is None:  # one for all, as a timer each would slow intake
@@ -108,10 +108,10 @@ class Inbox:
     async def body(self, delivery: Delivery) -> bytes | None:
         """The payload, which is kept until the delivery is done."""
         if delivery.body is not None:
-            return unpack(delivery.body)
+            return decompress(delivery.body)
         sql = "SELECT body FROM shunter_deliveries WHERE seq = ?"
         rows = await self._database.read(sql, delivery.seq)
-        return unpack(rows[0][0]) if rows and rows[0][0] is not None else None
+        return decompress(rows[0][0]) if rows and rows[0][0] is not None else None
 
     def mark(self, delivery: Delivery, progress: Progress) -> State:
         """Record, buffered, how far the handlers got."""

@@ -23,7 +23,7 @@ class Owner:
 
 
 async def claim(store: Store, claimant: Owner) -> None:
-    """Raise `StoreError` if the store holds another App's work. Needs no word from GitHub."""
+    """Raise `StoreError` if the store holds another App's work. Makes no API call."""
     owner = await store.get(_OWNER, Owner)
     if owner == claimant:
         return

@@ -102,8 +102,8 @@ class SharedQueues:
         self._analyzed_at = _SMALL_BACKLOG
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def join(self, watcher: Watcher, patience: float) -> None:
-        self._timeout = patience
+    async def join(self, watcher: Watcher, timeout: float) -> None:
+        self._timeout = timeout
         await self._connector.open_async(self._pool)
         await self._beat(watcher)
         self._tasks = [
@@ -168,7 +168,7 @@ class SharedQueues:
     async def _beat(self, watcher: Watcher) -> None:
         started = time.monotonic()
         if self._worker is not None and not await self._execute(_HEARTBEAT, self._worker):
-            _LOGGER.warning("This replica was taken for dead. It drops its lanes and rejoins.")
+            _LOGGER.warning("This replica missed its heartbeats. It drops its lanes and rejoins.")
             async with self._claiming:
                 self._worker = None
                 self._held.clear()

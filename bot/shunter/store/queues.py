@@ -35,7 +35,7 @@ current_lease: ContextVar[Lease | None] = ContextVar("shunter.lease", default=No
 
 
 class Watcher(Protocol):
-    """Hears of what other processes do."""
+    """Is told when other processes add work."""
 
     def poke(self) -> None:
         """A lane may be waiting."""
@@ -50,8 +50,8 @@ class Watcher(Protocol):
 class LaneQueues(Protocol):
     """A lane waits in one queue at most, and is handed to nobody while it is leased."""
 
-    async def join(self, watcher: Watcher, patience: float) -> None:
-        """Become a worker, which counts as dead after `patience` real seconds of silence."""
+    async def join(self, watcher: Watcher, timeout: float) -> None:
+        """Become a worker, which counts as dead after `timeout` real seconds of silence."""
 
     async def waiting(self) -> list[Queue]:
         """The queues that have a lane to hand out."""

@@ -154,7 +154,7 @@ class LocalQueues:
         self._watcher: Watcher | None = None
         self._timer: asyncio.TimerHandle | None = None
 
-    async def join(self, watcher: Watcher, patience: float) -> None:
+    async def join(self, watcher: Watcher, timeout: float) -> None:
         await self._joined.enter_async_context(self._database.exclusive())
         self._watcher = watcher
         self._watch()

@@ -1,10 +1,10 @@
-"""How the work stands, over all replicas: for metrics, the command line and the dashboard."""
+"""Backlog, failures and quotas over all replicas, for metrics, the CLI and the dashboard."""
 
 from dataclasses import dataclass
 
 from shunter.github.limits import Quota
 from shunter.store.documents import Store
-from shunter.store.timers import Hold
+from shunter.store.timers import Backoff
 
 QUOTAS = "quota/"
 
@@ -13,7 +13,7 @@ QUOTAS = "quota/"
 class FailingWake:
     lane: str
     handler: str
-    hold: Hold
+    backoff: Backoff
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +29,10 @@ async def read_status(store: Store) -> Status:
     totals = await store.inbox.totals()
     parked, _ = totals.pop("parked", (0, 0.0))
     failing = tuple(
-        FailingWake(lane, handler, hold)
-        for lane, debts in sorted((await store.timers.indebted()).items())
-        for handler, hold in debts.wakes.items()
-        if hold.failures
+        FailingWake(lane, handler, backoff)
+        for lane, pending in sorted((await store.timers.pending_retries()).items())
+        for handler, backoff in pending.wakes.items()
+        if backoff.failures
     )
     quotas = await store.scan(QUOTAS, Quota)
     return Status(

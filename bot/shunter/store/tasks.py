@@ -1,9 +1,9 @@
-"""Ending background tasks."""
+"""Cancels background tasks."""
 
 import asyncio
 from collections.abc import Iterable
 
-_PATIENCE_SECONDS = 0.5
+_RETRY_SECONDS = 0.5
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
@@ -12,4 +12,4 @@ async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
     while pending:
         for task in pending:
             task.cancel()
-        _, pending = await asyncio.wait(pending, timeout=_PATIENCE_SECONDS)
+        _, pending = await asyncio.wait(pending, timeout=_RETRY_SECONDS)

@@ -1,4 +1,4 @@
-"""Each lane's timer, and what the lane still owes its handlers."""
+"""Each lane's timer, and its pending retries."""
 
 import math
 import re
@@ -34,28 +34,28 @@ _NEXT = """
 """
 
 
-class Hold(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Why one handler is not to run in one lane before `until`."""
+class Backoff(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One handler does not run in one lane before `until`, usually after a failure."""
 
     until: float
     failures: int = 0
     error: str = ""
-    gave_up: bool = False  # on the delivery before this one
+    gave_up: bool = False  # it parked the previous delivery
 
 
-class Debts(msgspec.Struct, omit_defaults=True):
-    """A lane's unfinished work, with holds by handler name. Only its worker writes this."""
+class PendingRetries(msgspec.Struct, omit_defaults=True):
+    """A lane's backoffs by handler name, in the column `debts`. Only its worker writes them."""
 
     waking: bool = False  # the timer has been taken, and its Wake has not been handled
-    deliveries: dict[str, Hold] = msgspec.field(default_factory=dict)
-    wakes: dict[str, Hold] = msgspec.field(default_factory=dict)
+    deliveries: dict[str, Backoff] = msgspec.field(default_factory=dict)
+    wakes: dict[str, Backoff] = msgspec.field(default_factory=dict)
 
     def due(self, now: float) -> float:
-        holds = [*self.deliveries.values(), *self.wakes.values()]
-        return now if self.waking else min((hold.until for hold in holds), default=math.inf)
+        backoffs = [*self.deliveries.values(), *self.wakes.values()]
+        return now if self.waking else min((backoff.until for backoff in backoffs), default=math.inf)
 
 
-_decode_debts = msgspec.json.Decoder(Debts).decode
+_decode_pending = msgspec.json.Decoder(PendingRetries).decode
 
 
 class Timers:
@@ -71,7 +71,7 @@ class Timers:
             raise ValueError(f"{lane!r} is not a lane. Use str(ctx.lane), or str(Lane(...)).")
         if not math.isfinite(at):
             raise ValueError(f"Cannot wake {lane} at {at}.")
-        # A storm of events asks for the same wake over and over.
+        # Skip the write if this batch already sets the timer as early.
         if self._batch != self._writer.batch:
             self._batch, self._buffered = self._writer.batch, {}
         if self._buffered.get(lane, math.inf) <= at:
@@ -83,34 +83,34 @@ class Timers:
         else:
             self._writer.later(Write(statement, due=at))
 
-    async def load(self, lane: str) -> tuple[float, Debts]:
-        """When the lane's timer is due, and its debts."""
+    async def load(self, lane: str) -> tuple[float, PendingRetries]:
+        """When the lane's timer is due, and its pending retries."""
         sql = "SELECT wake_at, debts FROM shunter_lanes WHERE lane = ?"
         rows = await self._database.read(sql, lane)
-        wake_at, debts = rows[0] if rows else (None, None)
-        return math.inf if wake_at is None else wake_at, _decode_debts(debts) if debts else Debts()
+        wake_at, pending = rows[0] if rows else (None, None)
+        return math.inf if wake_at is None else wake_at, _decode_pending(pending) if pending else PendingRetries()
 
-    def take_later(self, lane: str, debts: Debts) -> None:
-        """Turn a timer that is known to be due into a debt, so that a new one can be set."""
-        self._writer.later(self._take(lane, debts))
-        debts.waking = True
+    def take_later(self, lane: str, pending: PendingRetries) -> None:
+        """Move a timer that is known to be due into `pending`, so that a new one can be set."""
+        self._writer.later(self._take(lane, pending))
+        pending.waking = True
 
-    async def take(self, lane: str, debts: Debts) -> None:
-        """Commit what is buffered, and turn the timer into a debt if it is due by then."""
-        if await self._writer.now(self._take(lane, debts)):
-            debts.waking = True
+    async def take(self, lane: str, pending: PendingRetries) -> None:
+        """Commit what is buffered, and move the timer into `pending` if it is due by then."""
+        if await self._writer.now(self._take(lane, pending)):
+            pending.waking = True
 
-    def _take(self, lane: str, debts: Debts) -> Write:
+    def _take(self, lane: str, pending: PendingRetries) -> Write:
         self._buffered.pop(lane, None)
         now = self._clock.now()
-        owed = msgspec.json.encode(msgspec.structs.replace(debts, waking=True))
-        return Write(Statement(_TAKE, (now, owed, lane, now), counted=True))
+        stored = msgspec.json.encode(msgspec.structs.replace(pending, waking=True))
+        return Write(Statement(_TAKE, (now, stored, lane, now), counted=True))
 
-    def save(self, lane: str, debts: Debts) -> None:
-        due = debts.due(self._clock.now())
+    def save(self, lane: str, pending: PendingRetries) -> None:
+        due = pending.due(self._clock.now())
         if due < math.inf:
-            statement = Statement(_SAVE, (lane, due, msgspec.json.encode(debts)))
-            self._writer.later(Write(statement, due=math.inf if debts.waking else due))
+            statement = Statement(_SAVE, (lane, due, msgspec.json.encode(pending)))
+            self._writer.later(Write(statement, due=math.inf if pending.waking else due))
             return
         for sql in (
             "DELETE FROM shunter_lanes WHERE lane = ? AND wake_at IS NULL",
@@ -134,6 +134,6 @@ class Timers:
         (times,) = await self._database.read(_NEXT, now, now)
         return min((float(time) for time in times if time is not None), default=math.inf)
 
-    async def indebted(self) -> dict[str, Debts]:
+    async def pending_retries(self) -> dict[str, PendingRetries]:
         sql = "SELECT lane, debts FROM shunter_lanes WHERE retry_at IS NOT NULL"
-        return {lane: _decode_debts(debts) for lane, debts in await self._database.read(sql)}
+        return {lane: _decode_pending(pending) for lane, pending in await self._database.read(sql)}

@@ -52,7 +52,7 @@ class Writer:
         if write.key is not None:
             self._unwritten[write.key] = write
         if lease is None:
-            self._start()  # no lane's end will do it
+            self._start()  # outside a lane, no turn will flush it
         else:
             write.worker = lease.worker
 
@@ -100,13 +100,13 @@ class Writer:
                 batch, self._pending = self._pending, []
                 self.batch += 1
                 await self._commit(batch)
-                if not self._pressing():
+                if not self._should_continue():
                     break
         finally:
             self._task = None
 
-    def _pressing(self) -> bool:
-        """Whether to go on at once. After a failure, only somebody who waits is a reason."""
+    def _should_continue(self) -> bool:
+        """After a failed commit, try again at once only if a caller is waiting."""
         return self.failure is None or any(write.result for write in self._pending)
 
     async def _commit(self, batch: list[Write]) -> None:
@@ -119,7 +119,7 @@ class Writer:
             self._fail([write for write in batch if write.worker == lost.worker], lost)
             self._pending[:0] = [write for write in batch if write.worker != lost.worker]
             return
-        except Exception as error:  # whatever it is, those who wait must hear of it
+        except Exception as error:  # whatever it is, the callers must get it
             self.failure = error if isinstance(error, StoreError) else StoreError(repr(error))
             self._fail([write for write in batch if write.result], self.failure)
             self._pending[:0] = [write for write in batch if not write.result]

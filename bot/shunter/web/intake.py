@@ -11,7 +11,7 @@ from aiohttp import web
 from shunter.context import Services
 from shunter.events import Event, parse_event
 from shunter.lanes import route
-from shunter.runtime.dispatcher import Dispatcher
+from shunter.runtime.scheduler import Scheduler
 from shunter.store import StoreError
 from shunter.store.queues import Urgency
 from shunter.store.timers import LANE
@@ -42,9 +42,9 @@ class _Rejection(Exception):
 
 
 class Intake:
-    def __init__(self, services: Services, dispatcher: Dispatcher) -> None:
+    def __init__(self, services: Services, scheduler: Scheduler) -> None:
         self._services = services
-        self._dispatcher = dispatcher
+        self._scheduler = scheduler
         self._secret = services.settings.webhook_secret.encode()
         self._budget_spent = 0
         self._counters = {name: services.metrics.webhooks.labels(name) for name in _OUTCOMES}
@@ -57,7 +57,7 @@ class Intake:
             level = logging.ERROR if rejection.status >= 500 else logging.WARNING
             fields = {"delivery": request.headers.get("X-GitHub-Delivery", "")[:200] or None}
             cause = rejection.__cause__ if rejection.status >= 500 else None
-            _LOGGER.log(level, "Refused a webhook: %s", cause or rejection.reason, extra=fields)
+            _LOGGER.log(level, "Rejected a webhook: %s", cause or rejection.reason, extra=fields)
             return web.Response(status=rejection.status, text=f"{rejection.reason}\n")
         self._counters[outcome].inc()
         return web.Response(status=202, text=outcome)
@@ -80,10 +80,10 @@ class Intake:
         if not self._allowed(event):
             return "ignored"
         if event.repository and event.installation:
-            self._dispatcher.note_installation(event.repository.id, event.installation.id)
+            self._scheduler.note_installation(event.repository.id, event.installation.id)
         progress = name in _PROGRESS_EVENTS and event.action not in _CLICKS
         inbox = self._services.store.inbox
-        self._dispatcher.note_webhooks(inbox.arriving)
+        self._scheduler.note_webhooks(inbox.arriving)
         try:
             new = await inbox.add(
                 delivery,

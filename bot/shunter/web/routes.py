@@ -8,13 +8,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from shunter.context import Services
 from shunter.dashboard import pages
-from shunter.runtime.dispatcher import Dispatcher
+from shunter.runtime.scheduler import Scheduler
 from shunter.store import StoreError
 from shunter.store.status import read_status
 from shunter.web import access
 from shunter.web.intake import Intake
-
-WEBHOOK = "/webhook"
 
 _PROBE_SECONDS = 3.0
 
@@ -22,9 +20,9 @@ _PROBE_SECONDS = 3.0
 class Site:
     """The handlers of a server that is running."""
 
-    def __init__(self, services: Services, dispatcher: Dispatcher) -> None:
+    def __init__(self, services: Services, scheduler: Scheduler) -> None:
         self.services = services
-        self._intake = Intake(services, dispatcher)
+        self._intake = Intake(services, scheduler)
 
     async def webhook(self, request: web.BaseRequest) -> web.Response:
         return await self._intake.receive(request)
@@ -69,7 +67,7 @@ class Site:
 Page = Callable[[Site, web.Request], Awaitable[web.StreamResponse]]
 
 ROUTES: list[tuple[str, str, Page]] = [
-    ("POST", WEBHOOK, Site.webhook),
+    ("POST", "/webhook", Site.webhook),
     ("GET", "/healthz", Site.health),
     ("GET", "/readyz", Site.readiness),
     ("GET", "/metrics", Site.metrics),

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from shunter import Wake
-from shunter.runtime.right_of_way import CROWD, RightOfWay
+from shunter.runtime.throttle import BURST, Throttle
 from shunter.store.queues import Queue, Urgency
 from tests.runtime.node import job_payload, payload
 
@@ -17,43 +17,43 @@ async def ticks():
 
 
 @pytest.fixture
-async def way(ticks):
-    return RightOfWay(lambda: ticks.put_nowait(None))
+async def throttle(ticks):
+    return Throttle(lambda: ticks.put_nowait(None))
 
 
-def starts(way, queue):
+def starts(throttle, queue):
     """How many of five waiting lanes get a turn at once."""
     count = 0
-    while count < 5 and way.admits(queue):
-        way.begin(queue)
+    while count < 5 and throttle.admits(queue):
+        throttle.begin(queue)
         count += 1
     return count
 
 
-async def test_nothing_is_held_back_without_a_reason(way):
-    way.note_webhooks(CROWD - 1)
-    assert (starts(way, JOBS), starts(way, TIMERS)) == (5, 5)
+async def test_nothing_is_held_back_without_a_reason(throttle):
+    throttle.note_webhooks(BURST - 1)
+    assert (starts(throttle, JOBS), starts(throttle, TIMERS)) == (5, 5)
 
 
-async def test_a_crowd_of_webhooks_slows_each_queue_until_it_is_gone(way, ticks):
-    way.note_webhooks(CROWD)
-    assert [starts(way, queue) for queue in (JOBS, OTHERS_JOBS, TIMERS)] == [1, 1, 1]
+async def test_a_burst_of_webhooks_slows_each_queue_until_it_is_gone(throttle, ticks):
+    throttle.note_webhooks(BURST)
+    assert [starts(throttle, queue) for queue in (JOBS, OTHERS_JOBS, TIMERS)] == [1, 1, 1]
     started = []
     for _ in range(5):
-        way.note_webhooks(CROWD)
+        throttle.note_webhooks(BURST)
         await ticks.get()
-        started.append((starts(way, TIMERS), starts(way, JOBS)))
+        started.append((starts(throttle, TIMERS), starts(throttle, JOBS)))
     assert started == [(1, 0)] * 4 + [(1, 1)]
     await ticks.get()
-    assert starts(way, JOBS) == 5
+    assert starts(throttle, JOBS) == 5
 
 
-async def test_people_hold_back_the_others_and_never_each_other(way):
-    assert (starts(way, PEOPLE), starts(way, JOBS)) == (5, 1)
+async def test_people_hold_back_the_others_and_never_each_other(throttle):
+    assert (starts(throttle, PEOPLE), starts(throttle, JOBS)) == (5, 1)
     for _ in range(5):
-        assert not way.admits(JOBS)
-        way.end(PEOPLE)
-    assert starts(way, JOBS) == 5
+        assert not throttle.admits(JOBS)
+        throttle.end(PEOPLE)
+    assert starts(throttle, JOBS) == 5
 
 
 async def test_a_persons_slow_handler_stops_no_other_lane(node):

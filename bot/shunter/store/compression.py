@@ -11,11 +11,11 @@ _MAGIC = b"\x28\xb5\x2f\xfd"  # no JSON begins so
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
 
-def pack(payload: bytes) -> bytes:
+def compress(payload: bytes) -> bytes:
     return _COMPRESSOR.compress(payload, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
-def unpack(stored: bytes) -> bytes:
+def decompress(stored: bytes) -> bytes:
     """What was stored plain is returned as it is. Raises `ValueError` if it is damaged."""
     if not stored.startswith(_MAGIC):
         return stored

@@ -1,4 +1,4 @@
-"""Gives lanes that have work a turn, side by side."""
+"""Runs the lanes that have work, concurrently, one turn at a time in each."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from shunter.context import Services
 from shunter.lanes import Lane
 from shunter.runtime.periodic import SCHEDULE
 from shunter.runtime.records import Repositories
-from shunter.runtime.right_of_way import RightOfWay
+from shunter.runtime.throttle import Throttle
 from shunter.runtime.slots import Slots
 from shunter.runtime.turn import Turn
 from shunter.runtime.upkeep import Upkeep
@@ -24,12 +24,13 @@ _LOGGER = logging.getLogger("shunter.runtime")
 
 _STORE_RETRY = 2.0
 # On PostgreSQL turns can end as fast as they are claimed, and a busy queue would hide new ones.
-_CLAIMS_PER_LOOK = 4
-_UPKEEP_SECONDS = 5.0  # of real time, as is the next
+_CLAIMS_PER_ROUND = 4
+# These two are in real time, whatever the server's clock.
+_UPKEEP_SECONDS = 5.0
 _REPLICA_POLL_SECONDS = 0.01
 
 
-class Dispatcher:
+class Scheduler:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._clock = services.clock
@@ -37,15 +38,15 @@ class Dispatcher:
         self._queues = services.store.database.queues
         self._upkeep = Upkeep(services)
         self._slots = Slots()
-        self._way = RightOfWay(self.poke)
+        self._throttle = Throttle(self.poke)
         self._installations: dict[int, int] = {}
         self._poked = asyncio.Event()
         self._stopping = asyncio.Event()
         self._turns: set[asyncio.Task[None]] = set()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
         self._loops: list[asyncio.Task[None]] = []
-        self._stuck: list[Lease] = []  # their turns met a store that failed
-        self._idlers: list[asyncio.Future[None]] = []
+        self._failed_leases: list[Lease] = []  # of turns that a store error ended
+        self._idle_waiters: list[asyncio.Future[None]] = []
         self._unqueued = True  # there may be new deliveries whose lanes are in no queue
         self._due = 0.0  # no timer before this time is waiting to be queued
         self._resume_at = math.inf  # after a failure of the store
@@ -53,25 +54,25 @@ class Dispatcher:
 
     async def start(self) -> None:
         await self._queues.join(self, self._services.settings.replica_timeout)
-        await self._learn_installations()
+        await self._load_installations()
         self._store.writer.installation_of = self._installation_of
-        self._store.writer.on_work = self._expect
+        self._store.writer.on_work = self._note_due
         await self._store.delete_prefix(SCHEDULE)
         self._store.wake(str(Lane("app")))
-        self._loops = [asyncio.create_task(self._dispatch()), asyncio.create_task(self._tend())]
+        self._loops = [asyncio.create_task(self._schedule()), asyncio.create_task(self._tick())]
         self.poke()
 
     async def stop(self) -> None:
         """Let the handlers that are running finish. The rest of the work stays in the store."""
         self._stopping.set()
-        await cancel_all([*self._loops, *self._chores])
+        await cancel_all([*self._loops, *self._background])
         self._set_alarm(math.inf)
         if self._turns:
             await asyncio.wait(self._turns, timeout=self._services.settings.drain_timeout)
         if self._turns:
             _LOGGER.warning("Interrupting %d lane(s); they will run again.", len(self._turns))
             await cancel_all(self._turns)
-        self._release_idlers()
+        self._release_idle_waiters()
         try:
             await self._store.flush()
         finally:
@@ -82,7 +83,7 @@ class Dispatcher:
         while not self._stopping.is_set():
             with suppress(StoreError):
                 await self._store.flush()
-            self._idlers.append(settled := asyncio.get_running_loop().create_future())
+            self._idle_waiters.append(settled := asyncio.get_running_loop().create_future())
             self.poke()
             await settled
             if self._resume_at < math.inf or self._stopping.is_set():
@@ -90,7 +91,7 @@ class Dispatcher:
             if self._store.writer.busy and not self._store.writer.failure:
                 continue
             try:
-                if not await self._queues.busy() and self._at_rest():
+                if not await self._queues.busy() and self._is_idle():
                     self._upkeep.save_quotas()
                     await self._store.flush()
                     return
@@ -99,33 +100,33 @@ class Dispatcher:
             await asyncio.sleep(_REPLICA_POLL_SECONDS)
 
     def note_installation(self, repository: int, installation: int) -> None:
-        """Learn whose share of the workers a repository's lanes use."""
+        """Count the repository's lanes against this installation's share of the workers."""
         self._installations[repository] = installation
 
     def note_webhooks(self, waiting: int) -> None:
-        """Learn how many webhooks wait for the disk."""
-        self._way.note_webhooks(waiting)
+        """Tell the throttle how many webhooks are waiting for the disk."""
+        self._throttle.note_webhooks(waiting)
 
     def poke(self) -> None:
         self._poked.set()
 
     def rescan(self, *, deliveries: bool) -> None:
         self._unqueued |= deliveries
-        self._expect(0.0)
+        self._note_due(0.0)
 
     def abandon(self) -> None:
-        self._stuck.clear()
+        self._failed_leases.clear()
         for turn in self._turns:
             turn.cancel()
         self._resume_at = math.inf
         self.poke()
 
-    def _expect(self, due: float) -> None:
+    def _note_due(self, due: float) -> None:
         self._due = min(self._due, due)
         self.poke()
 
-    def _at_rest(self) -> bool:
-        return not (self._turns or self._chores or self._due <= self._clock.now())
+    def _is_idle(self) -> bool:
+        return not (self._turns or self._background or self._due <= self._clock.now())
 
     def _installation_of(self, name: str) -> int:
         lane = Lane.parse(name)
@@ -133,11 +134,11 @@ class Dispatcher:
             return lane.id or 0
         return self._installations.get(lane.repository_id, 0)
 
-    async def _learn_installations(self) -> None:
+    async def _load_installations(self) -> None:
         for record in await Repositories(self._services).all():
             self.note_installation(record.id, record.installation)
 
-    async def _dispatch(self) -> None:
+    async def _schedule(self) -> None:
         while not self._stopping.is_set():
             await self._poked.wait()
             self._poked.clear()
@@ -151,8 +152,8 @@ class Dispatcher:
                     self.rescan(deliveries=True)
                     self._pause(error)
             self._set_alarm(self._due if self._resume_at == math.inf else self._resume_at)
-            if not self._poked.is_set() and not self._turns and not self._chores:
-                self._release_idlers()
+            if not self._poked.is_set() and not self._turns and not self._background:
+                self._release_idle_waiters()
 
     async def _queue_work(self) -> None:
         if self._unqueued:
@@ -162,13 +163,13 @@ class Dispatcher:
             since, self._due = self._due, math.inf
             following = await self._store.timers.queue_due(since, now)
             self._due = min(self._due, following)
-        if self._upkeep.pruning_due() and not self._chores:
-            self._spawn(self._prune(), self._chores)
+        if self._upkeep.pruning_due() and not self._background:
+            self._spawn(self._prune(), self._background)
 
     async def _start_turns(self) -> None:
         waiting = set(await self._queues.waiting())
-        for _ in range(_CLAIMS_PER_LOOK):
-            if (queue := self._slots.choose(filter(self._way.admits, waiting))) is None:
+        for _ in range(_CLAIMS_PER_ROUND):
+            if (queue := self._slots.choose(filter(self._throttle.admits, waiting))) is None:
                 return
             if lease := await self._queues.claim(queue):
                 self._begin_turn(lease)
@@ -187,7 +188,7 @@ class Dispatcher:
 
     def _begin_turn(self, lease: Lease, *, resumed: bool = False) -> None:
         self._slots.take(lease.queue)
-        self._way.begin(lease.queue)
+        self._throttle.begin(lease.queue)
         task = self._spawn(self._turn(lease, resumed), self._turns)
         task.add_done_callback(partial(self._end_turn, lease))
 
@@ -200,11 +201,11 @@ class Dispatcher:
 
     def _end_turn(self, lease: Lease, task: asyncio.Task[None]) -> None:
         self._slots.give_back(lease.queue)
-        self._way.end(lease.queue)
+        self._throttle.end(lease.queue)
         error = None if task.cancelled() else task.exception()
         if error and not task.cancelling():
             # The lease is kept, since this turn's buffered writes are still to be committed.
-            self._stuck.append(lease)
+            self._failed_leases.append(lease)
             self._pause(error)
 
     def _pause(self, error: BaseException) -> None:
@@ -215,8 +216,8 @@ class Dispatcher:
 
     def _resume(self) -> None:
         self._resume_at = math.inf
-        stuck, self._stuck = self._stuck, []
-        for lease in stuck:
+        leases, self._failed_leases = self._failed_leases, []
+        for lease in leases:
             self._begin_turn(lease, resumed=True)
 
     def _set_alarm(self, when: float) -> None:
@@ -224,26 +225,26 @@ class Dispatcher:
             return
         if self._alarm:
             self._alarm[1].cancel()
-        self._alarm = (when, self._clock.call_at(when, self._ring)) if when < math.inf else None
+        self._alarm = (when, self._clock.call_at(when, self._on_alarm)) if when < math.inf else None
 
-    def _ring(self) -> None:
+    def _on_alarm(self) -> None:
         self._alarm = None
         self.poke()
 
-    def _release_idlers(self) -> None:
-        idlers, self._idlers = self._idlers, []
-        for idler in idlers:
-            if not idler.done():
-                idler.set_result(None)
+    def _release_idle_waiters(self) -> None:
+        waiters, self._idle_waiters = self._idle_waiters, []
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
     async def _prune(self) -> None:
         try:
             await self._upkeep.prune()
-            await self._learn_installations()
+            await self._load_installations()
         except StoreError as error:
             _LOGGER.warning("Pruning failed: %s", error)
 
-    async def _tend(self) -> None:
+    async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             self._upkeep.save_quotas()

@@ -9,6 +9,7 @@ _SUBCOMMANDS = (
     "demo",
     "simulate",
     "runners",
+    "explain",
     "check",
     "migrate",
     "setup",

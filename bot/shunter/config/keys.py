@@ -1,6 +1,6 @@
 """Every key of the config, from the top."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from shunter.config.runner_keys import RUNNERS
 from shunter.config.shapes import (
@@ -28,6 +28,7 @@ from shunter.config.types import (
     WatchConfig,
 )
 from shunter.config.workflow_keys import PATTERN, WORKFLOW
+from shunter.joblogs import KINDS, LogRule, check_rules
 
 _NAME = "[A-Za-z0-9][A-Za-z0-9_-]*"
 
@@ -117,6 +118,8 @@ _RETRY_RULE = Section(
         "workflow": Key(PATTERN, "A pattern on the workflow."),
         "job": Key(PATTERN, "A pattern on the job's name."),
         "step": Key(PATTERN, "A pattern on the name of the step that failed."),
+        "error": Key(PATTERN, "A pattern on a line of the failure's excerpt, or its annotation."),
+        "kind": Key(OneOf(KINDS), "The kind of failure."),
     },
 )
 
@@ -131,6 +134,34 @@ _RETRY = Section(
     },
 )
 
+
+def _log_rule(values: dict[str, Any], place: Place) -> LogRule:
+    try:
+        return LogRule(**values)
+    except ValueError as error:
+        raise place.refuse(f"A rule cannot be used: {error}.", "Correct its `pattern`.") from None
+
+
+def _failures(values: dict[str, Any], place: Place) -> FailuresConfig:
+    try:
+        check_rules(values.get("rules", ()))
+    except ValueError as error:
+        raise place.refuse(f"`rules` cannot be used: {error}.", "Remove some.") from None
+    return FailuresConfig(**values)
+
+
+_LOG_RULE = Section(
+    LogRule,
+    {
+        "pattern": Key(
+            Text("a regular expression", "Write it in single quotes."),
+            "A regular expression in RE2's syntax, searched for in each line.",
+        ),
+        "kind": Key(OneOf(KINDS), "The kind of failure that such a line shows."),
+    },
+    _log_rule,
+)
+
 _FAILURES = Section(
     FailuresConfig,
     {
@@ -138,7 +169,9 @@ _FAILURES = Section(
         "allow": Key(
             ListOf(OneOf(get_args(ExcusableFailure))), "Classes of failure that do not block."
         ),
+        "rules": Key(ListOf(_LOG_RULE), "Your own patterns on log lines. They come first."),
     },
+    _failures,
 )
 
 _WATCH = Section(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from shunter.joblogs import Kind, LogRule
 from shunter.runners import Naming, Rollout, Table
 from shunter.workflows import Filters
 
@@ -82,6 +83,8 @@ class RetryRule:
     workflow: str = "*"
     job: str = "*"
     step: str = "*"
+    error: str = "*"  # on a line of the excerpt, or an annotation
+    kind: Kind | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +98,7 @@ class RetryConfig:
 class FailuresConfig:
     unstable: tuple[str, ...] = ()  # fnmatch patterns on job names
     allow: tuple[ExcusableFailure, ...] = ()
+    rules: tuple[LogRule, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,17 @@
 """Reads a failed job's log and says why it failed. Bytes go in, and a `Finding` comes out."""
 
 from shunter.joblogs.finding import KINDS, Finding, Kind, Line, Location
-from shunter.joblogs.matching import LogRule
+from shunter.joblogs.matching import LogRule, check_rules
 from shunter.joblogs.reader import LogReader, explain
 
-__all__ = ["KINDS", "Finding", "Kind", "Line", "Location", "LogReader", "LogRule", "explain"]
+__all__ = [
+    "KINDS",
+    "Finding",
+    "Kind",
+    "Line",
+    "Location",
+    "LogReader",
+    "LogRule",
+    "check_rules",
+    "explain",
+]

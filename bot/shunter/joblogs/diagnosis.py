@@ -34,7 +34,7 @@ def diagnose(scan: Scan, *, failed: bool) -> Finding:
     return Finding(
         kind=_kind(scan, headline),
         step=shown(scan.command, 200),
-        headline=headline and Line(headline.number, shown(headline.text).strip()),
+        headline=Line(headline.number, shown(headline.text).strip()) if headline else None,
         excerpt=lines,
         tests=tuple(shown(name) for name in list(tests)[:MAX_CAUSES]),
         locations=tuple(dict.fromkeys(_locations(scan, errors[:100])))[:_MAX_LOCATIONS],
@@ -85,10 +85,9 @@ def _start_of_message(scan: Scan, best: Hit, candidates: list[Hit]) -> Hit:
     """A message of several lines starts with its point."""
     if best.text.startswith("##[error]"):  # each is a message, and an action's last ends it
         return best
-    for hit in reversed([each for each in candidates if each.number < best.number]):
-        if best.number - hit.number > 4 or hit.rule is not best.rule:
-            break
-        best = hit
+    for hit in reversed([each for each in candidates if each.rule is best.rule]):
+        if 0 < best.number - hit.number <= 4:
+            best = hit
     above = scan.lines[best.number - 1]
     indent = [len(line) - len(line.lstrip()) for line in (above, best.text)]
     if best.role is Role.VAGUE and indent[0] < indent[1] and above.endswith((".", ":")):
@@ -114,9 +113,9 @@ def _kind(scan: Scan, headline: Hit | None) -> Kind:
     if headline and headline.role in (Role.CUSTOM, Role.RUNNER):
         return headline.rule.kind
     kind = headline.rule.kind if headline else "unknown"
-    if headline and headline.role is not Role.DIAGNOSTIC:
-        if any(_NETWORK.search(line) for line in _message(scan, headline)):
-            return "infrastructure"
+    said = _message(scan, headline) if headline and headline.role is not Role.DIAGNOSTIC else []
+    if any(map(_NETWORK.search, said)):
+        return "infrastructure"
     if kind == "unknown":
         told = (hit.rule.kind for hit in scan.hits if hit.role in (Role.SUMMARY, Role.TARGET))
         kind = next(told, kind)

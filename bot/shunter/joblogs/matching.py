@@ -12,6 +12,7 @@ from shunter.joblogs.rules import Role, Rule
 from shunter.joblogs.tools import RULES
 
 MAX_PATTERN = 500
+MAX_RULES = 100
 _MAX_PROGRAM = 2000  # RE2's instructions: the cost of a character in the worst case
 
 # What other programs put before a tool's line: a problem matcher, BuildKit, docker compose,
@@ -51,11 +52,17 @@ class LogRule:
             raise ValueError("the pattern matches an empty line, so it would match any log")
 
 
-def _options() -> Any:
+def check_rules(rules: Sequence[LogRule]) -> None:
+    """Raises `ValueError` if there are too many."""
+    if len(rules) > MAX_RULES:
+        raise ValueError(f"there are more than {MAX_RULES} rules")
+
+
+def _options(memory: int = 1 << 20) -> Any:
     options = re2.Options()
     options.log_errors = False
     options.never_nl = True
-    options.max_mem = 16 << 20
+    options.max_mem = memory
     return options
 
 
@@ -64,7 +71,7 @@ class _RuleSet:
         self._rules = rules
         self._patterns = patterns
         self._compiled: dict[int, Any] = {}
-        self._all = re2.Set.SearchSet(_options())
+        self._all = re2.Set.SearchSet(_options((16 + len(patterns) // 4) << 20))
         for pattern in patterns:
             self._all.Add(f"(?m){pattern}")
         self._all.Compile()

@@ -24,12 +24,14 @@ _VARYING = [
         (r"(?<![A-Za-z\d.])(?:(?=[a-f]*+\d)(?=\d*+[a-f])[\da-f]{7,}+|\d{9,}+)(?![A-Za-z\d])", "ID"),
         (r"\btmp[a-z\d_]{6,8}\b|\b(?:ip-)?\d{1,3}(?:[.-]\d{1,3}){3}\b(?::\d+)?", "ID"),
         (
-            r"(?i)\b(pid|port|process|thread|worker|gw|shard|attempt|rank|line|localhost)[ =:#_-]{0,2}\d+(?:(?:/| of )\d+)?",
+            r"(?i)\b(pid|port|process|thread|worker|gw|shard|attempt|rank|line"
+            r"|localhost)[ =:#_-]{0,2}\d+(?:(?:/| of )\d+)?",
             r"\1",
         ),
         (r"(?i)\brunner([ :=-]+['\"]?)[\w.-]*\d[\w.-]*", r"runner\1"),
         (
-            r"==\d+==|(?<=' )\(\d+\)|(?<![\w/])\d++/\d++(?![\w/])|\[ *\d+%\]|\d++(?= +(?:Killed|Segm|Abort))",
+            r"==\d+==|(?<=' )\(\d+\)|(?<![\w/])\d++/\d++(?![\w/])|\[ *\d+%\]|\d++(?= +(?:Killed"
+            r"|Segm|Abort))",
             "",
         ),
         (r"(?<=\.)([A-Za-z]\w{0,5})(?::\[?\d+(?:[:,]\d+)*\]?|\(\d+(?:,\d+)*\))|^\d+:\d+ ", r"\1"),

@@ -110,7 +110,9 @@ TOOLS = {
         Rule(Role.ERROR, r"Failed to execute goal ", "build", bonus=2),
         Rule(
             Role.NOISE,
-            r"^(?:\[ERROR\]|Error:) *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven|For more inf|After correcting|mvn <|Please refer|See \S+ for|See dump|Failures: *$|Errors: *$|COMPILATION ERROR)",
+            r"^(?:\[ERROR\]|Error:) *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven"
+            r"|For more inf|After correcting|mvn <|Please refer|See \S+ for|See dump"
+            r"|Failures: *$|Errors: *$|COMPILATION ERROR)",
         ),
     ),
     "bundlers": (

@@ -13,7 +13,10 @@ NETWORK = (
     r"|Bad Gateway|Service Unavailable|Gateway Time-?out|Too Many Requests|rate limit exceeded"
     r"|(?i:error|status|HTTP|status code):? \(?(?:429|50[0234])\b|Failed to download archive"
 )
-_THING = r"(?:(?:the|some|one or more|\d+|unit|ci) )*(?:build|tests?|test (?:suite|run)|checks?|jobs?|steps?|command|script|task|compilation|process|lint(?:ing)?|run)"
+_THING = (
+    r"(?:(?:the|some|one or more|\d+|unit|ci) )*(?:build|tests?|test (?:suite|run)|checks?|jobs?"
+    r"|steps?|command|script|task|compilation|process|lint(?:ing)?|run)"
+)
 
 TOOLS = {
     "the runner": (
@@ -36,18 +39,23 @@ TOOLS = {
     "exit codes": (
         Rule(
             Role.WRAPPER,
-            r"^(?i:error:? )?(?:\[\w+\] )?(?i:(?:\w+ ){0,3}(?:completed|failed|exited|returned|finished) with (?:non-zero |exit |error |status )*(?:code|status):? -?\d+)(?:\.? *$|\. )",
+            r"^(?i:error:? )?(?:\[\w+\] )?(?i:(?:\w+ ){0,3}(?:completed|failed|exited|returned"
+            r"|finished) with (?:non-zero |exit |error |status )*(?:code|status):? -?\d+)"
+            r"(?:\.? *$|\. )",
         ),
         Rule(
             Role.WRAPPER,
-            r"^(?:Error: )?(?:The process|[Cc]ommand) ['\"`].*(?:failed with exit|returned non-zero exit)",
+            r"^(?:Error: )?(?:The process|[Cc]ommand) ['\"`].*(?:failed with exit"
+            r"|returned non-zero exit)",
         ),
         Rule(Role.WRAPPER, r"^(?i:(?:got )?exit (?:code|status):? \d+)$|failed to run script step"),
         Rule(Role.TARGET, r"CalledProcessError: ", bonus=-2),
         Rule(Role.WRAPPER, r"^(?:Final attempt failed|Attempt \d+ failed)\b.*exited with error"),
         Rule(
             Role.WRAPPER,
-            rf"^(?i:\W*(?:(?:\w*error|fatal|info|result)\W+)?(?:{_THING} (?:has |have )?)?(?:fail(?:ed|ure)?|error|aborted|something went wrong)(?: (?:in|after) [\dhms. ]+|\W+see .*| with errors)?\W*)$",
+            rf"^(?i:\W*(?:(?:\w*error|fatal|info|result)\W+)?(?:{_THING} (?:has |have )?)?"
+            r"(?:fail(?:ed|ure)?|error|aborted|something went wrong)(?: (?:in|after) [\dhms. ]+"
+            r"|\W+see .*| with errors)?\W*)$",
         ),
     ),
     "the machine": (
@@ -64,7 +72,8 @@ TOOLS = {
         ),
         Rule(
             Role.CRASH,
-            r"^Killed$|\d+ Killed\b|Out of memory: Kill|OOMKilled|Cannot allocate memory|signal: (?:9, SIGKILL|killed)",
+            r"^Killed$|\d+ Killed\b|Out of memory: Kill|OOMKilled|Cannot allocate memory"
+            r"|signal: (?:9, SIGKILL|killed)",
             "infrastructure",
             generic=True,
         ),
@@ -100,7 +109,8 @@ TOOLS = {
     "the shell": (
         Rule(
             Role.ERROR,
-            r": (?:command )?not found$|command not found: |is not recognized as (?:an? |the )|: unbound variable|: syntax error",
+            r": (?:command )?not found$|command not found: |is not recognized as (?:an? |the )"
+            r"|: unbound variable|: syntax error",
         ),
         Rule(
             Role.ERROR,
@@ -111,7 +121,8 @@ TOOLS = {
     "exceptions": (
         Rule(
             Role.ERROR,
-            r"^(?:Caused by: |Exception in thread \".*\" |Uncaught )?(?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception|Failure|Expired)(?: \[\w+\])?(?::|$)",
+            r"^(?:Caused by: |Exception in thread \".*\" |Uncaught )?(?:[\w$]+\.)*[A-Z]\w*"
+            r"(?:Error|Exception|Failure|Expired)(?: \[\w+\])?(?::|$)",
             before=4,
         ),
         Rule(
@@ -148,7 +159,10 @@ TOOLS = {
         ),
         Rule(
             Role.VAGUE,
-            r"(?i)(?:^|[ \t(\[])(?:failed|error:|cannot|can't|could not|couldn't|unable to|not found|denied|invalid|missing|timed out|mismatch|dirty|out of (?:date|sync)|not (?:allowed|up.to.date|formatted|match)|does not|must|please (?:run|fix|add|update))(?:$|[ :.,!)])",
+            r"(?i)(?:^|[ \t(\[])(?:failed|error:|cannot|can't|could not|couldn't|unable to"
+            r"|not found|denied|invalid|missing|timed out|mismatch|dirty|out of (?:date|sync)"
+            r"|not (?:allowed|up.to.date|formatted|match)|does not|must|please (?:run|fix|add"
+            r"|update))(?:$|[ :.,!)])",
         ),
     ),
 }

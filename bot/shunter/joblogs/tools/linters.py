@@ -72,7 +72,8 @@ TOOLS = {
     "clang-format and clang-tidy": (
         Rule(
             Role.DIAGNOSTIC,
-            r"^(?P<path>\S+):(?P<line>\d+):\d+: \w+: .*(?:clang-format-violations|-warnings-as-errors)\]",
+            r"^(?P<path>\S+):(?P<line>\d+):\d+: \w+: .*(?:clang-format-violations"
+            r"|-warnings-as-errors)\]",
             "lint",
         ),
     ),

@@ -22,12 +22,14 @@ TOOLS = {
         Rule(Role.TARGET, r"^ERROR: Failed building wheel for ", "build", bonus=6),
         Rule(
             Role.WRAPPER,
-            r"^(?:error: (?:subprocess-exited|metadata-generation|failed-wheel)|(?:ERROR: )?Failed to build |× .* did not run succ)",
+            r"^(?:error: (?:subprocess-exited|metadata-generation|failed-wheel)|"
+            r"(?:ERROR: )?Failed to build |× .* did not run succ)",
             "build",
         ),
         Rule(
             Role.NOISE,
-            r"^(?:ERROR: pip's dependency resolver|note: This error originates|Requirement already)",
+            r"^(?:ERROR: pip's dependency resolver|note: This error originates"
+            r"|Requirement already)",
         ),
     ),
     "tox and nox": (
@@ -36,7 +38,8 @@ TOOLS = {
     "npm, yarn and pnpm": (
         Rule(
             Role.WRAPPER,
-            rf"{_NPM}(?: *$| (?:code|errno|syscall|path|command|workspace|location|Lifecycle|A complete log|Exit status)\b)",
+            rf"{_NPM}(?: *$| (?:code|errno|syscall|path|command|workspace|location|Lifecycle"
+            r"|A complete log|Exit status)\b)",
             bonus=-5,
         ),
         Rule(Role.WRAPPER, r"ELIFECYCLE|ERR_PNPM_RECURSIVE_\w+_FAIL|ERROR +run failed: command"),

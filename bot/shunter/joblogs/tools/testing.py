@@ -25,7 +25,8 @@ TOOLS = {
         ),
         Rule(
             Role.TEST,
-            r"^_{2,} (?:ERROR (?:at \w+ of|collecting) )?(?P<title>\[doctest\] \S+|\S*[Tt]est\S*(?:\[.*\])?) _{2,}$",
+            r"^_{2,} (?:ERROR (?:at \w+ of|collecting) )?(?P<title>\[doctest\] \S+"
+            r"|\S*[Tt]est\S*(?:\[.*\])?) _{2,}$",
             bonus=-2,
         ),
         Rule(Role.TEST, r"^_ (?P<title>\S*[Tt]est\S*(?:\[.*\])?) _$", bonus=-2),
@@ -135,7 +136,8 @@ TOOLS = {
         Rule(Role.TEST, r"^test (?P<test>.+?) \.\.\. FAILED$", before=0, after=0),
         Rule(
             Role.TEST,
-            r"^(?:TRY \d+ )?(?:FAIL|SIG[A-Z]+|TIMEOUT|ABORT) \[ *[\d.]+s\] +(?:\(.*?\) +)?(?P<test>\S.*)",
+            r"^(?:TRY \d+ )?(?:FAIL|SIG[A-Z]+|TIMEOUT|ABORT) \[ *[\d.]+s\] +(?:\(.*?\) +)?"
+            r"(?P<test>\S.*)",
             after=0,
         ),
         Rule(Role.TEST, r"^---- (?P<title>.+) stdout ----$", bonus=-4, after=8),
@@ -159,7 +161,8 @@ TOOLS = {
         Rule(Role.NOISE, r"Tests run: \d+, Failures: 0, Errors: 0"),
         Rule(
             Role.TEST,
-            r"^(?:\[ERROR\] )?(?P<test>[\w.$]+(?:[(\[{]\S*.*?[)\]}])?) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!",
+            r"^(?:\[ERROR\] )?(?P<test>[\w.$]+(?:[(\[{]\S*.*?[)\]}])?) +"
+            r"(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!",
             message=1,
             after=4,
         ),

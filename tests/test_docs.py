@@ -10,7 +10,7 @@ from shunter.config import parse_config
 from shunter.manifest import load_manifest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def read(name):
@@ -31,7 +31,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in read("README.md")] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in read("README.md")] == []
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/checks.md", "docs/commands.md"])

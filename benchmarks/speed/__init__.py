@@ -1,1 +1,1 @@
-"""Shunter beside Probot and plain gidgethub: `make bench`. docs/performance.md has the method."""
+"""Shunter beside Probot and plain gidgethub: `make bench`. ../README.md has the method."""

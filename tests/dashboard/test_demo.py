@@ -56,7 +56,23 @@ async def test_the_demo_opens_a_browser_on_live_traffic_and_stops_on_ctrl_c(tmp_
     assert list(scratch.iterdir()) == []
 
 
-async def test_the_show_starts_over_and_lets_go_of_what_it_simulated():
+async def test_the_demo_stops_on_kill_as_a_background_job_of_a_script(tmp_path):
+    script = '"$0" -m shunter demo --serve --no-browser & echo "job $!"; wait $!'
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    async with started("sh", "-c", script, sys.executable, env=env) as shell:
+        job = int((await shell.says(r"job (\d+)"))[1])
+        try:
+            await shell.says("The dashboard is at")
+            os.kill(job, signal.SIGTERM)
+            await shell.says("Stopped")
+            assert await shell.exit_code() == 0
+        finally:
+            if shell.running:
+                os.kill(job, signal.SIGKILL)
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_the_demo_starts_over_and_frees_what_it_simulated():
     def worlds():
         gc.collect()
         return sum(isinstance(each, World) for each in gc.get_objects())

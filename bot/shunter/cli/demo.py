@@ -4,6 +4,8 @@ import asyncio
 import signal
 import threading
 import webbrowser
+from collections.abc import Coroutine
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -65,12 +67,17 @@ def _serve(port: int, *, open_browser: bool) -> None:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     click.echo("Simulating a few hours of pull requests...")
-    handler = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        asyncio.run(LiveDemo(EXAMPLE).run(port, announce))
-    except KeyboardInterrupt:
+        asyncio.run(_until_terminated(LiveDemo(EXAMPLE).run(port, announce)))
+    except (KeyboardInterrupt, asyncio.CancelledError):
         click.echo("Stopped.")
     except OSError as error:
         raise click.ClickException(f"Cannot serve the demo: {error.strerror or error}") from error
-    finally:
-        signal.signal(signal.SIGTERM, handler)
+
+
+async def _until_terminated(work: Coroutine[None, None, None]) -> None:
+    # SIGTERM cannot be passed on as SIGINT, which a script's background job ignores.
+    task = asyncio.create_task(work)
+    with suppress(NotImplementedError):  # on Windows
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    await task

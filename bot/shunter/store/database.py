@@ -45,6 +45,9 @@ class Database(Protocol):
         Returns each statement's rows. Raises `LeaseLost` unless all `workers` are alive.
         """
 
+    async def check_integrity(self) -> None:
+        """Raise `StoreError` if the database is damaged. It may read all of it."""
+
     def exclusive(self) -> AbstractAsyncContextManager[None]:
         """Raise `StoreError` if a server is working this store."""
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from shunter.store.database import Database, Row, Statement
 from shunter.store.compression import compress, decompress
+from shunter.store.database import Database, Row, Statement
 from shunter.store.queues import Urgency
 from shunter.store.writer import Write, Writer
 

@@ -43,6 +43,8 @@ async def move(source: Store, target: Store) -> dict[str, int]:
 
 
 async def require_whole(store: Store) -> None:
+    """Raise `StoreError` if the store is damaged, or holds only part of a move."""
+    await store.database.check_integrity()
     if await store.get(_UNFINISHED, bool):
         raise StoreError("A move into this store has not finished. Run `shunter store move` again.")
 

@@ -112,6 +112,9 @@ class PostgreSQL:
                     await self._pool.drain()
                 raise
 
+    async def check_integrity(self) -> None:
+        """PostgreSQL checks its own pages."""
+
     @asynccontextmanager
     async def exclusive(self) -> AsyncIterator[None]:
         sql = "SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > now() - interval '1 min'"

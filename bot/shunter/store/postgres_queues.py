@@ -102,8 +102,8 @@ class SharedQueues:
         self._analyzed_at = _SMALL_BACKLOG
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def join(self, watcher: Watcher, timeout: float) -> None:
-        self._timeout = timeout
+    async def join(self, watcher: Watcher, dead_after: float) -> None:
+        self._timeout = dead_after
         await self._connector.open_async(self._pool)
         await self._beat(watcher)
         self._tasks = [

@@ -50,8 +50,8 @@ class Watcher(Protocol):
 class LaneQueues(Protocol):
     """A lane waits in one queue at most, and is handed to nobody while it is leased."""
 
-    async def join(self, watcher: Watcher, timeout: float) -> None:
-        """Become a worker, which counts as dead after `timeout` real seconds of silence."""
+    async def join(self, watcher: Watcher, dead_after: float) -> None:
+        """Become a worker, which counts as dead when silent for `dead_after` real seconds."""
 
     async def waiting(self) -> list[Queue]:
         """The queues that have a lane to hand out."""

@@ -2,18 +2,19 @@
 
 import asyncio
 import sqlite3
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from shunter.store import schema
 from shunter.store.database import Row, Statement, StoreError
-from shunter.store.queues import Lease, Queue, Watcher
+from shunter.store.queues import Queue
+from shunter.store.sqlite_queues import LocalQueues
 
+_MIN_VERSION = (3, 35)  # for RETURNING
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _BUSY_MS = 5000
-_WATCH_SECONDS = 1.0
 
 
 class SQLite:
@@ -23,7 +24,9 @@ class SQLite:
     """
 
     def __init__(self, path: Path) -> None:
+        _require_version()
         self.path = path
+        self._damage = ""
         try:
             with ExitStack() as stack:
                 if not path.exists():
@@ -33,7 +36,7 @@ class SQLite:
                 self._reader = stack.enter_context(closing(_connect(path)))
                 self._connections = stack.pop_all()
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"Cannot open the store {path}: {error}") from error
+            raise self._error("open", error) from error
         self._disk = ThreadPoolExecutor(1, thread_name_prefix="shunter-store")
         self._committing = False
         self._data_version = self._writer.execute("PRAGMA data_version").fetchone()
@@ -57,13 +60,34 @@ class SQLite:
     def _upgrade(self) -> list[str]:
         return schema.upgrade(self._writer.execute(schema.VERSION).fetchone()[0], postgresql=False)
 
+    async def check_integrity(self) -> None:
+        try:
+            found = await asyncio.to_thread(_quick_check, self.path)
+        except sqlite3.Error as error:
+            raise self._error("check", error) from error
+        if found != "ok":
+            self._damage = found.splitlines()[-1]  # the first line only names the database
+        self._refuse_if_damaged()
+
+    def _error(self, verb: str, error: Exception) -> StoreError:
+        """Remembers damage, so that the store acknowledges no more webhooks that it may lose."""
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            self._damage = str(error)
+            return _damaged(self.path, self._damage)
+        return StoreError(f"Cannot {verb} the store {self.path}: {error}")
+
+    def _refuse_if_damaged(self) -> None:
+        if self._damage:
+            raise _damaged(self.path, self._damage)
+
     async def read(self, sql: str, *params: object) -> list[Row]:
+        self._refuse_if_damaged()
         # Each commit empties the other connection's cache, so that one reads only when it must.
         connection = self._reader if self._committing else self._writer
         try:
             return connection.execute(sql, params).fetchall()
         except sqlite3.Error as error:
-            raise StoreError(f"Cannot read the store {self.path}: {error}") from error
+            raise self._error("read", error) from error
 
     async def commit(
         self, statements: Sequence[Statement], ready: Mapping[str, Queue], workers: set[int]
@@ -74,6 +98,7 @@ class SQLite:
         return results
 
     async def _transact(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        self._refuse_if_damaged()
         loop = asyncio.get_running_loop()
         self._committing = True
         try:
@@ -86,7 +111,7 @@ class SQLite:
         except sqlite3.Error as error:
             with suppress(sqlite3.Error):
                 self._writer.rollback()
-            raise StoreError(f"Cannot write to the store {self.path}: {error}") from error
+            raise self._error("write to", error) from error
         finally:
             self._committing = False
         return results
@@ -136,78 +161,28 @@ class SQLite:
         self._connections.close()
 
 
+def _require_version() -> None:
+    if sqlite3.sqlite_version_info < _MIN_VERSION:
+        found, needed = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, _MIN_VERSION))
+        raise StoreError(
+            f"This Python has SQLite {found}, and the store needs {needed} or newer. "
+            "Use a newer Python or system, the container image, or PostgreSQL."
+        )
+
+
+def _quick_check(path: Path) -> str:
+    with closing(_connect(path)) as connection:
+        return str(connection.execute("PRAGMA quick_check(1)").fetchone()[0])
+
+
+def _damaged(path: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"The store {path} is damaged: {cause}. Stop the server, then restore a backup, "
+        "or copy what can be read with the `.recover` command of sqlite3."
+    )
+
+
 def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(
         path, timeout=_BUSY_MS / 1000, isolation_level=None, check_same_thread=False
     )
-
-
-class LocalQueues:
-    """Queues in memory. A new process fills them again from the deliveries and timers."""
-
-    def __init__(self, database: SQLite) -> None:
-        self._database = database
-        self._queues: dict[Queue, OrderedDict[str, None]] = {}
-        self._wanted: dict[str, Queue] = {}
-        self._leased: set[str] = set()
-        self._joined = AsyncExitStack()
-        self._watcher: Watcher | None = None
-        self._timer: asyncio.TimerHandle | None = None
-
-    async def join(self, watcher: Watcher, timeout: float) -> None:
-        await self._joined.enter_async_context(self._database.exclusive())
-        self._watcher = watcher
-        self._watch()
-
-    def _watch(self) -> None:
-        self._notice_changes()
-        self._timer = asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch)
-
-    def _notice_changes(self) -> bool:
-        changed = self._database.changed_elsewhere()
-        if changed and self._watcher:
-            self._watcher.rescan(deliveries=True)
-        return changed
-
-    def add(self, lane: str, queue: Queue) -> None:
-        before = self._wanted.get(lane)
-        if before is not None and before.urgency >= queue.urgency:
-            return
-        self._wanted[lane] = queue
-        if lane not in self._leased:
-            if before is not None:
-                self._remove(lane, before)
-            self._append(lane, queue)
-
-    def _append(self, lane: str, queue: Queue) -> None:
-        self._queues.setdefault(queue, OrderedDict())[lane] = None
-
-    def _remove(self, lane: str, queue: Queue) -> None:
-        del self._queues[queue][lane]
-        if not self._queues[queue]:
-            del self._queues[queue]
-
-    async def waiting(self) -> list[Queue]:
-        return list(self._queues)
-
-    async def claim(self, queue: Queue) -> Lease | None:
-        if queue not in self._queues:
-            return None
-        lane = next(iter(self._queues[queue]))
-        self._remove(lane, queue)
-        del self._wanted[lane]
-        self._leased.add(lane)
-        return Lease(lane, queue)
-
-    async def release(self, lease: Lease) -> None:
-        self._leased.discard(lease.lane)
-        if (queue := self._wanted.get(lease.lane)) is not None:
-            self._append(lease.lane, queue)
-
-    async def busy(self) -> bool:
-        return self._notice_changes() or bool(self._wanted or self._leased)
-
-    async def leave(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        await self._joined.aclose()

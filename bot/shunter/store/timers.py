@@ -52,7 +52,7 @@ class PendingRetries(msgspec.Struct, omit_defaults=True):
 
     def due(self, now: float) -> float:
         backoffs = [*self.deliveries.values(), *self.wakes.values()]
-        return now if self.waking else min((backoff.until for backoff in backoffs), default=math.inf)
+        return now if self.waking else min((each.until for each in backoffs), default=math.inf)
 
 
 _decode_pending = msgspec.json.Decoder(PendingRetries).decode
@@ -88,7 +88,8 @@ class Timers:
         sql = "SELECT wake_at, debts FROM shunter_lanes WHERE lane = ?"
         rows = await self._database.read(sql, lane)
         wake_at, pending = rows[0] if rows else (None, None)
-        return math.inf if wake_at is None else wake_at, _decode_pending(pending) if pending else PendingRetries()
+        retries = _decode_pending(pending) if pending else PendingRetries()
+        return math.inf if wake_at is None else wake_at, retries
 
     def take_later(self, lane: str, pending: PendingRetries) -> None:
         """Move a timer that is known to be due into `pending`, so that a new one can be set."""

@@ -9,8 +9,9 @@ from importlib.metadata import entry_points
 from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
-from gidgethub import routing, sansio
+from gidgethub import routing
 
+from shunter import routers
 from shunter.commands import Command, CommandHandler
 from shunter.commands.table import WHO
 from shunter.events import Event
@@ -34,6 +35,7 @@ class Handler:
     event: str
     actions: frozenset[str]
     call: Callback[Any]
+    mounted: bool = False  # it comes from a gidgethub Router
 
 
 class App:
@@ -41,6 +43,7 @@ class App:
 
     def __init__(self) -> None:
         self._handlers: list[Handler] = []
+        self._routers: list[tuple[int, routing.Router]] = []  # after this many handlers
         self._commands: dict[str, Command] = {}
         self._rules: list[Rule] = []
         self._loaded: set[str] = set()
@@ -72,6 +75,7 @@ class App:
 
     def include(self, other: App) -> None:
         """Add everything that is registered on another App."""
+        self._routers += [(len(self._handlers) + at, router) for at, router in other._routers]
         for handler in other._handlers:
             self._add(handler.call, handler.event, handler.actions, handler.name)
         for command in other._commands.values():
@@ -91,7 +95,7 @@ class App:
             raise ValueError("Name a webhook, such as 'star', or a subclass of Event.")
 
         def register(callback: Callback[Any]) -> Callback[Any]:
-            self._add(callback, name, frozenset(actions), _name_of(callback))
+            self._add(callback, name, frozenset(actions), routers.name_of(callback))
             return callback
 
         return register
@@ -117,25 +121,30 @@ class App:
 
     def mount_router(self, router: routing.Router) -> None:
         """Run a gidgethub Router's callbacks, as `callback(event, gh)`."""
-        # Router has no public way to list its callbacks, and each needs its own retries.
-        routes = [(name, cb) for name, cbs in router._shallow_routes.items() for cb in cbs]
-        for name, by_key in router._deep_routes.items():
-            for by_value in by_key.values():
-                routes += [(name, cb) for cbs in by_value.values() for cb in cbs]
-        for name, callback in dict.fromkeys(routes):
-            self._add(_adapt(router, name, callback), name, frozenset(), _name_of(callback))
+        self._routers.append((len(self._handlers), router))
 
-    def handlers_for(self, event: str, action: str | None) -> Sequence[Handler]:
-        return [
-            handler
-            for handler in self._handlers
+    def handlers_for(
+        self, event: str, action: str | None, parsed: Event | None = None
+    ) -> Sequence[Handler]:
+        """`parsed` is for mounted routers, whose routes can match any key of the payload."""
+        found = [
+            (position, handler)
+            for position, handler in enumerate(self._handlers)
             if handler.event == event and (not handler.actions or action in handler.actions)
         ]
+        for position, router in self._routers:
+            for name, call in routers.calls_for(router, event, action, parsed).items():
+                while any(known.name == name for _, known in found):
+                    name += "'"
+                found.append((position, Handler(name, event, frozenset(), call, mounted=True)))
+        found.sort(key=lambda each: (each[0], not each[1].mounted))
+        return [handler for _, handler in found]
 
     @property
     def events(self) -> frozenset[str]:
         """The names of the events that have a handler."""
-        return frozenset(handler.event for handler in self._handlers)
+        routed = (routers.routed_events(router) for _, router in self._routers)
+        return frozenset(handler.event for handler in self._handlers).union(*routed)
 
     @property
     def commands(self) -> Mapping[str, Command]:
@@ -155,19 +164,3 @@ class App:
         if command.name in self._commands:
             raise ValueError(f"`/ci {command.name}` is already registered. Choose another name.")
         self._commands[command.name] = command
-
-
-def _name_of(callback: object) -> str:
-    named = callback if hasattr(callback, "__qualname__") else type(callback)
-    return f"{named.__module__}.{getattr(named, '__qualname__', '')}"
-
-
-def _adapt(
-    router: routing.Router, name: str, callback: routing.AsyncCallback[...]
-) -> Callback[Event]:
-    async def call(event: Event, ctx: Context) -> None:
-        raw = sansio.Event(event.payload, event=name, delivery_id=ctx.delivery or "")
-        if callback in router.fetch(raw):
-            await callback(raw, ctx.github if event.installation else ctx.services.github.api)
-
-    return call

@@ -190,7 +190,7 @@ class GitHub(GitHubAPI):
 
 def _next_page(reply: Reply) -> Mapping[str, str] | None:
     # Only its query is used: behind a proxy, the link may name a host that is out of reach.
-    link = sansio._next_link(reply.headers.get("link"))
+    _, _, link = sansio.decipher_response(200, {"link": reply.headers.get("link", "")}, b"")
     return dict(URL(link).query) if link else None
 
 

@@ -12,8 +12,8 @@ from shunter.context import Services
 from shunter.lanes import Lane
 from shunter.runtime.periodic import SCHEDULE
 from shunter.runtime.records import Repositories
-from shunter.runtime.throttle import Throttle
 from shunter.runtime.slots import Slots
+from shunter.runtime.throttle import Throttle
 from shunter.runtime.turn import Turn
 from shunter.runtime.upkeep import Upkeep
 from shunter.store import StoreError

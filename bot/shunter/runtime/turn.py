@@ -14,7 +14,7 @@ from shunter.runtime.records import Repositories
 from shunter.store.documents import Undecodable
 from shunter.store.inbox import Delivery, Progress
 from shunter.store.queues import Lease
-from shunter.store.timers import PendingRetries, Backoff
+from shunter.store.timers import Backoff, PendingRetries
 from shunter.store.writer import Write
 
 _LOGGER = logging.getLogger("shunter.runtime")
@@ -107,14 +107,14 @@ class Turn:
         unchanged = dict(backoffs)
         if ctx is None and self._record and self._now() < delivery.received + _KEPT_WHILE_SUSPENDED:
             # A late webhook can suspend a repository that GitHub has since unsuspended.
-            names = self._handlers(delivery.event, delivery.action)
+            names = self._handlers(delivery.event, delivery.action, event)
             progress.waiting = list(before.waiting if delivery.progress else names)
             for name in progress.waiting:
                 backoffs[name] = Backoff(self._now() + _HELD_PAUSE)
                 due.discard(name)
         elif ctx is not None:
-            handlers = self._handlers(delivery.event, delivery.action)
-            for name in before.waiting if delivery.progress else handlers:
+            handlers = self._handlers(delivery.event, delivery.action, event)
+            for name in _current_names(before.waiting, handlers) if delivery.progress else handlers:
                 if name not in handlers:
                     progress.parked.append(name)
                     progress.errors[name] = "This handler is no longer registered."
@@ -127,9 +127,11 @@ class Turn:
         if backoffs != unchanged:
             self._store.timers.save(self._name, self._pending)
 
-    def _handlers(self, event: str, action: str | None) -> dict[str, Handler]:
+    def _handlers(
+        self, name: str, action: str | None, event: Event | None = None
+    ) -> dict[str, Handler]:
         # By name, as one function may be registered twice, for overlapping actions.
-        return {handler.name: handler for handler in self._services.app.handlers_for(event, action)}
+        return {each.name: each for each in self._services.app.handlers_for(name, action, event)}
 
     async def _try(
         self, handler: Handler, event: Event, ctx: Context, progress: Progress, due: set[str]
@@ -191,7 +193,9 @@ class Turn:
         self._store.timers.save(self._name, pending)
         return True
 
-    async def _try_wake(self, handler: Handler, ctx: Context, backoff: Backoff | None) -> Backoff | None:
+    async def _try_wake(
+        self, handler: Handler, ctx: Context, backoff: Backoff | None
+    ) -> Backoff | None:
         failure = await call_handler(handler, Wake(action=self._lane.kind), ctx)
         if failure is None:
             return None
@@ -209,3 +213,13 @@ class Turn:
             self._store.wake(self._name, self._now() + _SUSPENDED_PAUSE)
             return None
         return Context(self._services, self._lane, repository=record)
+
+
+def _current_names(stored: list[str], handlers: dict[str, Handler]) -> list[str]:
+    """Older stores add a `'` to a router's callback for each further event that it handles."""
+    mounted = {name for name, handler in handlers.items() if handler.mounted}
+    names = (
+        name.rstrip("'") if name not in handlers and name.rstrip("'") in mounted else name
+        for name in stored
+    )
+    return list(dict.fromkeys(names))

@@ -181,6 +181,34 @@ async def test_errors_are_typed_and_never_repeated(script, gh, status, body, kin
     assert len(script.requests) == 2
 
 
+@pytest.mark.parametrize(
+    ("location", "kind", "requests"),
+    [
+        ("/api/v3/repositories/1/git/refs/heads/main", Refused, 1),
+        ("/api/v3/repositories/1/git/refs/heads/shunter/%2e%2e/main", Refused, 1),
+        ("/login", Unavailable, 1),
+        ("//[", Unavailable, 1),
+        ("/api/v3/repos/a/b/git/refs/heads/shunter/pr-1", Unavailable, 4),
+    ],
+)
+async def test_a_307_on_a_write_stays_within_the_guard(script, gh, location, kind, requests):
+    for _ in range(5):
+        script.reply(307, {"message": "Moved"}, location=location)
+    with pytest.raises(kind):
+        await gh.delete("/repos/a/b/git/refs/heads/shunter/pr-1")
+    assert len(script.requests) == requests
+
+
+async def test_a_307_on_a_write_is_not_followed_to_another_server(script, gh, aiohttp_server):
+    other, application = Script(), web.Application()
+    application.router.add_route("*", "/{path:.*}", other.handle)
+    server = await aiohttp_server(application)
+    script.reply(307, {"message": "Moved"}, location=server.make_url("/api/v3/x"))
+    with pytest.raises(Unavailable):
+        await gh.post("/x", data={})
+    assert other.requests == []
+
+
 async def test_code_written_for_gidgethub_still_catches_its_errors(script, gh):
     script.reply(404)
     assert await gh.getstatus("/x") == 404

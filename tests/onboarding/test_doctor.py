@@ -122,6 +122,11 @@ async def test_enterprise_server(github, doctor, monkeypatch):
     assert all(call.enterprise_path for call in github.calls)
 
 
+async def test_an_api_version_that_will_end(github, doctor):
+    github.faults.old_api_ends_at = github.timeline.now() + 86400
+    (await doctor()).only("warning", "api version", "2022-11-28 ends on", "up to date")
+
+
 # Settings, key and clock
 
 

@@ -18,7 +18,11 @@ _SHORT = 24
 
 @cache
 def _description():
-    return json.loads(DESCRIPTION.read_bytes())
+    description = json.loads(DESCRIPTION.read_bytes())
+    # The description leaves out this conclusion, which only GitHub sets.
+    check_run = description["components"]["schemas"]["check-run"]
+    check_run["properties"]["conclusion"]["enum"].append("stale")
+    return description
 
 
 def _resolved(node):
@@ -122,6 +126,10 @@ def reply_faults(call, reply):
         return []
     if _operation(call.method, call.endpoint) is None:
         return []
+    if call.api_version == "2026-03-10" and call.endpoint.endswith(("/pulls", "/{pull_number}")):
+        # The description is of the older version.
+        gone = {"assignee": None, "merge_commit_sha": None}
+        reply = [gone | each for each in reply] if isinstance(reply, list) else gone | reply
     return list(_check(call.method, call.endpoint, call.status, reply, _shape(reply)))
 
 

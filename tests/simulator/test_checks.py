@@ -105,3 +105,20 @@ async def test_a_button_shows_once_the_check_is_completed(create, pr, inbox):
     assert [each.payload["action"] for each in echoes] == ["created", "created", "completed"]
     assert pressed.payload["requested_action"] == {"identifier": "retry"}
     assert pressed.payload["sender"]["login"] == "stranger"
+
+
+@pytest.mark.parametrize("stale", [False, True])
+@pytest.mark.parametrize("answer", ["applied", "ignored", "refused"])
+async def test_a_stale_or_completed_check_may_not_change(api, github, repo, wait, stale, answer):
+    setattr(github.faults, "stale_check_update" if stale else "completed_check_update", answer)
+    body = {"name": "CI", "head_sha": repo.branches["main"]}
+    created = await api("POST", "~/check-runs", body | ({} if stale else {"conclusion": "failure"}))
+    path = f"~/check-runs/{created.json['id']}"
+    wait(14 * 24 * 3600 - 1)
+    assert repo.at("main").check().state == ("queued" if stale else "failure")
+    wait(1)
+    before = (await api.get(path))["conclusion"]
+    assert before == ("stale" if stale else "failure")
+    update = await api("PATCH", path, {"conclusion": "success"})
+    assert update.status == (422 if answer == "refused" else 200)
+    assert repo.at("main").check().state == ("success" if answer == "applied" else before)

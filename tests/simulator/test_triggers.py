@@ -126,3 +126,97 @@ async def test_the_determinator_answers_from_the_rollout(repo, wait):
     pulls = [repo.open_pull_request(author=author) for author in ("mira", "tom")]
     wait(HOUR)
     assert [pr.jobs[1].labels for pr in pulls] == [("lf.linux",), ("linux",)]
+
+
+async def test_workflow_run_follows_by_name_on_the_default_branch(api, repo, wait):
+    def follower(name, trigger):
+        title = "run-name: After ${{ github.event.workflow_run.head_sha }}"
+        return workflow(f"{{workflow_run: {{{trigger}}}}}", more=title, name=name)
+
+    repo.commit(
+        workflow("pull_request", more="name: Build")
+        | follower("after.yml", "workflows: [Build], types: [completed]")
+        | follower("by-file.yml", "workflows: [w.yml]")
+        | follower("trunk.yml", "workflows: [Build], branches: [main]")
+    )
+    pr = repo.open_pull_request()
+    wait(HOUR)
+    assert [run.workflow for run in repo.runs] == ["w.yml", "after.yml"]
+    [run] = (await api.get("~/actions/runs?event=workflow_run"))["workflow_runs"]
+    assert (run["head_sha"], run["head_branch"]) == (repo.branches["main"], "main")
+    assert (run["display_title"], run["pull_requests"]) == (f"After {pr.head}", [])
+
+
+async def test_workflow_run_chains_three_deep(repo, wait):
+    files = workflow("push", more="name: w0", name="0.yml")
+    for level in range(1, 6):
+        on = f"{{workflow_run: {{workflows: w{level - 1}, types: completed}}}}"
+        files |= workflow(on, more=f"name: w{level}", name=f"{level}.yml")
+    repo.commit(files)
+    wait(2 * HOUR)
+    assert [run.name for run in repo.runs] == ["w0", "w1", "w2", "w3"]
+
+
+async def test_pull_request_target_is_listed_on_the_head_and_ignores_skip_ci(api, repo):
+    repo.commit(workflow("[pull_request, pull_request_target]"))
+    repo.hold_fork_runs()
+    pr = repo.open_pull_request(fork=True, message="Tidy [skip ci]")
+    [run] = (await api.get(f"~/actions/runs?head_sha={pr.head}"))["workflow_runs"]
+    assert (run["event"], run["status"]) == ("pull_request_target", "queued")
+    assert (run["head_branch"], run["pull_requests"]) == (pr.branch, [])
+    assert run["head_repository"]["full_name"] == "contributor/project"
+
+
+async def test_a_required_workflow_can_share_a_local_files_name(api, repo):
+    repo.commit(workflow("pull_request"))
+    [text] = workflow("{pull_request: {paths: [never]}}", "{scan: {runs-on: linux}}").values()
+    repo.require_workflow("w.yml", text)
+    repo.open_pull_request()
+    required, local = (await api.get("~/actions/runs"))["workflow_runs"]
+    assert required["path"] == local["path"]
+    assert required["workflow_id"] != local["workflow_id"]
+    assert "/actions/required_workflows/" in required["workflow_url"]
+    assert (await api.get("~/actions/workflows/w.yml/runs"))["workflow_runs"] == [local]
+    assert [rule["type"] for rule in await api.get("~/rules/branches/main")] == ["workflows"]
+
+
+@pytest.mark.parametrize("conclusion", ["startup_failure", "failure"])
+async def test_a_file_with_no_on_fails_each_push_but_not_a_fork(api, github, repo, conclusion):
+    github.faults.broken_file_conclusion = conclusion
+    github.faults.broken_file_fails_pull_requests = True
+    repo.commit({".github/workflows/notes.yml": "labels: [a]"})
+    repo.open_pull_request()
+    repo.open_pull_request(fork=True)
+    assert [(run.event, run.state) for run in repo.runs] == [("push", conclusion)] * 2
+    assert (await api("POST", f"~/actions/runs/{repo.runs[0].id}/rerun")).status == 403
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_broken_file_that_names_pull_request_may_start_nothing(github, repo, fails):
+    github.faults.broken_file_fails_pull_requests = fails
+    repo.commit(workflow("pull_request", "{job: {needs: nothing, runs-on: linux}}"))
+    runs = repo.open_pull_request(fork=True).runs
+    assert [run.state for run in runs] == ["startup_failure"] * fails
+
+
+async def test_a_forks_run_gets_no_variables(repo, wait):
+    repo.set_variable("POOL", "big")
+    repo.commit(workflow("pull_request", "{job: {runs-on: \"${{ vars.POOL || 'small' }}\"}}"))
+    pulls = [repo.open_pull_request(fork=fork) for fork in (False, True)]
+    wait(HOUR)
+    assert [pr.jobs[0].labels for pr in pulls] == [("big",), ("small",)]
+
+
+async def test_two_legs_can_get_one_name(repo, wait):
+    legs = ", ".join("x" * 100 + end for end in "ab")
+    repo.commit(workflow("push", f"{{j: {{runs-on: a, strategy: {{matrix: {{v: [{legs}]}}}}}}}}"))
+    wait(HOUR)
+    assert [job.name for job in repo.jobs] == ["j (" + "x" * 94 + "..."] * 2
+
+
+async def test_enterprise_server_refuses_a_file_with_eleven_inputs(api, github, repo):
+    inputs = ", ".join(f"i{number}: {{}}" for number in range(11))
+    repo.commit(workflow(f"{{workflow_dispatch: {{inputs: {{{inputs}}}}}}}"))
+    assert (await api.dispatch("w.yml")).status == 204
+    github.faults.enterprise_server = True
+    assert "up to 10 inputs" in (await api.dispatch("w.yml")).json["message"]

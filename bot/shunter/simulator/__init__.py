@@ -3,7 +3,8 @@
 from shunter.simulator.actions.state import Dispatch, Job, Rerun, Run
 from shunter.simulator.faults import Chaos, Faults
 from shunter.simulator.github import GitHub
-from shunter.simulator.pull_request import MergeGroup, PullRequest
+from shunter.simulator.merge_queue import MergeGroup
+from shunter.simulator.pull_request import PullRequest
 from shunter.simulator.repository import Repository
 from shunter.simulator.rig import Rig
 from shunter.simulator.state import CheckRun, Comment, Refusal

@@ -13,6 +13,7 @@ from shunter.simulator.actions.state import (
     Outcome,
     Rerun,
     Run,
+    WorkflowFile,
 )
 from shunter.simulator.rules import Rule, matches
 from shunter.simulator.state import Json, Repo, Variable
@@ -145,14 +146,30 @@ class ActionsTab:
         """Have the `pull_request` runs of people with no role wait as `action_required`."""
         self._repo.hold_fork_runs = hold
 
+    def hold_runs_by(self, *logins: str) -> None:
+        """Whose pushes start runs that wait as `action_required`. At first, Copilot's agent."""
+        self._repo.held_logins = {login.lower() for login in logins}
+
+    def require_workflow(self, workflow: str, text: str) -> None:
+        """Have a ruleset on the default branch require a workflow from another repository."""
+        file = WorkflowFile(self._world.small_id(), WORKFLOWS + workflow, source=text.encode())
+        files.definition(self._world, self._repo, "", file)  # raises if the text is no workflow
+        self._repo.required_workflows.append(file)
+
     def protect_environment(self, name: str) -> None:
-        """Its jobs wait for `approve_environment`."""
+        """Its jobs wait for `approve_environment`, and fail after 30 days."""
         self._repo.protected_environments.add(name)
 
     def approve_environment(self, name: str) -> None:
+        self._review(name, approved=True)
+
+    def reject_environment(self, name: str) -> None:
+        self._review(name, approved=False)
+
+    def _review(self, name: str, *, approved: bool) -> None:
         for job in self.jobs:
             if job.status == "waiting" and job.plan.environment == name:
-                jobs.admit(self._world, job, runs.finish_job)
+                runs.review(self._world, job, approved=approved)
 
     def run_workflow(
         self,

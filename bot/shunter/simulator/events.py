@@ -22,6 +22,12 @@ EVENT_PERMISSIONS = {
     "workflow_run": "actions",
 }
 _NEED_WRITE = ("requested", "rerequested", "requested_action")
+# What GitHub's webhook schemas allow to be null.
+_NULLABLE = {
+    "pull_request": ("merged",),
+    "repository": ("owner",),
+    "workflow_job": ("steps", "labels"),
+}
 
 
 def emit(world: World, repo: Repo, event: str, sender: Account, details: Json) -> Json:
@@ -52,5 +58,15 @@ def emit(world: World, repo: Repo, event: str, sender: Account, details: Json) -
         wanted = access is not None and event in installation.events
     if wanted:
         reference = {"id": installation.id, "node_id": f"II_{installation.id}"}
-        world.webhooks.send(event, payload | {"installation": reference})
+        sent = _with_nulls(payload) if world.faults.null_fields else payload
+        world.webhooks.send(event, sent | {"installation": reference})
     return payload
+
+
+def _with_nulls(payload: Json) -> Json:
+    changed = {
+        name: payload[name] | dict.fromkeys(fields)
+        for name, fields in _NULLABLE.items()
+        if name in payload
+    }
+    return payload | changed

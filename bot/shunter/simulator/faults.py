@@ -11,6 +11,7 @@ from shunter.simulator.traffic import ApiCall, Webhook
 CallMatch = str | Callable[[ApiCall], bool]
 WebhookMatch = str | Callable[[Webhook], bool]
 Hook = Callable[[ApiCall], Awaitable[object] | object]
+CheckUpdate = Literal["applied", "ignored", "refused"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,13 @@ class Faults:
     run_title_lag: float = 0.0
     ref_read_lag: float = 0.0
     clock_offset: float = 0.0
+    filtered_run_list_lag: float = 0.0
+    new_token_lag: float = 0.0
+
+    # When API version 2022-11-28 ends, on the simulator's clock.
+    old_api_ends_at: float | None = None
+    max_jobs_per_page: int | None = None
+    failed_ref_creations: int = 0
 
     # How many of the next dispatches go wrong, of those that closely follow a write to their ref.
     stale_dispatches: int = 0
@@ -88,6 +96,14 @@ class Faults:
     members_are_private: bool = True
     failure_filter_sees_timeouts: bool = False
     etags_change_with_token: bool = True
+    null_fields: bool = False
+    stacking_starts_workflows: bool = False
+    stack_paths_from_trunk: bool = False
+    broken_file_conclusion: Literal["startup_failure", "failure"] = "startup_failure"
+    broken_file_fails_pull_requests: bool = False
+    failed_rerun_covers_cancelled: bool = True
+    stale_check_update: CheckUpdate = "refused"
+    completed_check_update: CheckUpdate = "applied"
     step_logs: bool = True
     log_ranges: bool = True
     log_storage_status: int | None = None

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from shunter.clock import Clock, SystemClock
 from shunter.simulator import installations
+from shunter.simulator.actions import triggers
 from shunter.simulator.api import auth, server
 from shunter.simulator.faults import CallMatch
 from shunter.simulator.folders import read_folder
@@ -30,6 +31,7 @@ class GitHub:
 
     def __init__(self, clock: Clock | None = None, *, port: int = 0) -> None:
         self._world = world = World(clock or SystemClock())
+        world.run_observers.append(partial(triggers.on_workflow_run, world))
         self._port = port
         self._servers: list[web.ServerRunner] = []
         self.app = world.app

@@ -10,9 +10,9 @@ def test_merge(world: World, pull: Pull) -> TestMerge:
     """The merge that stands for the pull request now. It is remade if it is out of date."""
     if pull.test_merge and _still_holds(world, pull, pull.test_merge):
         return pull.test_merge
-    repo, base = pull.repo, pull.repo.tip(pull.base_ref)
+    repo, base = pull.repo, _first_parent(world, pull)
     sha = None
-    if tree := repo.git.merged_tree(base, pull.head_sha):
+    if base and (tree := repo.git.merged_tree(base, pull.head_sha)):
         message = f"Merge {pull.head_sha} into {base}"
         parents = (base, pull.head_sha)
         sha = repo.git.add_commit(tree, parents, message, "GitHub", world.now(), signed=True).sha
@@ -21,14 +21,20 @@ def test_merge(world: World, pull: Pull) -> TestMerge:
     return pull.test_merge
 
 
+def _first_parent(world: World, pull: Pull) -> str:
+    """In a stack it is the test merge of the layer below, or empty if that has a conflict."""
+    below = pull.layers[:-1]
+    return (test_merge(world, below[-1]).sha or "") if below else pull.repo.tip(pull.base_ref)
+
+
 def _still_holds(world: World, pull: Pull, merge: TestMerge) -> bool:
     if merge.head != pull.head_sha or world.now() >= merge.at + _LIFETIME:
         return False
     if merge.base_ref != pull.base_ref:
         return world.now() < pull.retargeted_at + world.faults.stale_merge_for
-    git, base = pull.repo.git, pull.repo.tip(pull.base_ref)
-    if base == merge.base:
-        return True
+    git, base = pull.repo.git, _first_parent(world, pull)
+    if base == merge.base or len(pull.layers) > 1:
+        return base == merge.base
     # A base that merely moves on does not remake the merge, unless a conflict comes or goes.
     if git.merge_base(base, merge.head) != git.merge_base(merge.base, merge.head):
         return False

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
-from shunter.simulator import pulls, refs
-from shunter.simulator.actions import triggers
+from shunter.simulator import merging, pulls, refs
 from shunter.simulator.actions.state import Dispatch, Job, Run
 from shunter.simulator.commit_page import CommitPage
 from shunter.simulator.edits import make_commit
 from shunter.simulator.events import emit
 from shunter.simulator.git import Files
-from shunter.simulator.payloads import commits, issues
+from shunter.simulator.merge_queue import MergeGroup
+from shunter.simulator.payloads import issues
 from shunter.simulator.state import HEADS, Account, Comment, Json, Pull, Refusal
 from shunter.simulator.world import World
 
@@ -38,6 +38,23 @@ class PullRequest(CommitPage):
     @property
     def is_open(self) -> bool:
         return self._pull.closed_at is None
+
+    @property
+    def is_merged(self) -> bool:
+        return self._pull.merged_by is not None
+
+    @property
+    def is_draft(self) -> bool:
+        return self._pull.draft
+
+    @property
+    def title(self) -> str:
+        return self._pull.title
+
+    @property
+    def merge_groups(self) -> list[MergeGroup]:
+        """Oldest first. A queue makes a new one when what is ahead of it changes."""
+        return list(self._pull.merge_groups)
 
     @property
     def labels(self) -> list[str]:
@@ -122,19 +139,19 @@ class PullRequest(CommitPage):
             pulls.remove_label(self._world, self._pull, name, self._who(by))
 
     def retarget(self, base: str, *, by: str | None = None) -> None:
-        pull = self._pull
-        self._repo.tip(base)
-        changes = {"base": {"ref": {"from": pull.base_ref}, "sha": {"from": pull.base_sha}}}
-        pull.base_ref, pull.retargeted_at = base, self._world.now()
-        pulls.catch_up(pull)
-        pulls.record(self._world, pull, "base_ref_changed", self._who(by))
-        self._announce("edited", by, {"changes": changes})
+        if self._pull.stack:
+            raise Refusal(422, f"#{self.number} is in a stack, which decides its base")
+        pulls.retarget(self._world, self._pull, base, self._who(by))
 
     def edit_title(self, title: str, *, by: str | None = None) -> None:
         old, self._pull.title = self._pull.title, title
         rename = {"rename": {"from": old, "to": title}}
         pulls.record(self._world, self._pull, "renamed", self._who(by), rename)
         self._announce("edited", by, {"changes": {"title": {"from": old}}})
+
+    def edit_body(self, body: str, *, by: str | None = None) -> None:
+        old, self._pull.body = self._pull.body, body or None
+        self._announce("edited", by, {"changes": {"body": {"from": old or ""}}})
 
     def mark_ready(self, *, by: str | None = None) -> None:
         self._pull.draft = False
@@ -147,7 +164,8 @@ class PullRequest(CommitPage):
         self._announce("converted_to_draft", by)
 
     def close(self, *, by: str | None = None) -> None:
-        self._require_open()
+        if not self.is_open:
+            raise Refusal(422, f"#{self.number} is closed")
         pulls.close(self._world, self._pull, self._who(by))
 
     def reopen(self, *, by: str | None = None) -> None:
@@ -161,16 +179,17 @@ class PullRequest(CommitPage):
     def merge(self, *, by: str = "maintainer") -> str:
         """Merge it whatever the checks say. Returns the base branch's new tip."""
         world, pull, merger = self._world, self._pull, self._who(by)
-        sha = self._merge_commit(by)
-        pull.merged_by, pull.merge_commit_sha = merger, sha
-        refs.write_ref(world, self._repo, HEADS + self.base, sha, merger)
-        pulls.record(world, pull, "merged", merger, {"commit_id": sha})
-        pulls.close(world, pull, merger)
+        sha = merging.merge_commit(world, pull, self._repo.tip(pull.target), merger)
+        merging.land(world, pull, sha, merger)
         return sha
 
-    def enqueue(self, *, by: str = "maintainer") -> "MergeGroup":
-        """Add it to the merge queue, as a group of its own."""
-        return MergeGroup(self._world, self._pull, self._merge_commit(by), self._who(by))
+    def enqueue(self, *, by: str = "maintainer") -> MergeGroup:
+        """Make its merge group. It stays until `destroy`, unless `use_merge_queue` was called."""
+        world, pull, person = self._world, self._pull, self._who(by)
+        if self._repo.merge_queue:
+            return self._repo.merge_queue.add(pull, person)
+        sha = merging.merge_commit(world, pull, self._repo.tip(pull.target), person)
+        return MergeGroup(world, pull, sha, person)
 
     def comment(self, body: str, *, by: str = "maintainer") -> Comment:
         """A login that ends in `[bot]` is a bot."""
@@ -192,49 +211,3 @@ class PullRequest(CommitPage):
             "pull_request": issues.listed_pull(world, pull),
         }
         emit(world, self._repo, "pull_request_review", reviewer, details)
-
-    def _require_open(self) -> None:
-        if not self.is_open:
-            raise Refusal(422, f"#{self.number} is closed")
-
-    def _merge_commit(self, by: str) -> str:
-        self._require_open()
-        git, base = self._repo.git, self._repo.tip(self.base)
-        tree = git.merged_tree(base, self.head)
-        if tree is None:
-            raise Refusal(405, "Pull Request is not mergeable")
-        message = f"Merge pull request #{self.number}\n\n{self._pull.title}"
-        parents = (base, self.head)
-        return git.add_commit(tree, parents, message, by, self._world.now(), signed=True).sha
-
-
-class MergeGroup(CommitPage):
-    def __init__(self, world: World, pull: Pull, sha: str, by: Account) -> None:
-        super().__init__(world, pull.repo)
-        repo, base = pull.repo, pull.repo.tip(pull.base_ref)
-        self.branch = f"gh-readonly-queue/{pull.base_ref}/pr-{pull.number}-{base}"
-        self._queue = world.account("github-merge-queue[bot]")
-        self._group: Json = {
-            "head_sha": sha,
-            "head_ref": HEADS + self.branch,
-            "base_sha": base,
-            "base_ref": HEADS + pull.base_ref,
-            "head_commit": commits.simple_commit(repo.git.commits[sha]),
-        }
-        refs.write_ref(world, repo, HEADS + self.branch, sha, self._queue)
-        details = {"action": "checks_requested", "merge_group": self._group}
-        triggers.on_merge_group(world, repo, by, emit(world, repo, "merge_group", by, details))
-
-    @property
-    def head(self) -> str:
-        return str(self._group["head_sha"])
-
-    @property
-    def runs(self) -> list[Run]:
-        return [run for run in self._repo.runs.values() if run.branch == self.branch]
-
-    def destroy(self, reason: str = "dequeued") -> None:
-        """`reason` is `merged`, `invalidated` or `dequeued`. The group's branch goes with it."""
-        details = {"action": "destroyed", "reason": reason, "merge_group": self._group}
-        emit(self._world, self._repo, "merge_group", self._queue, details)
-        refs.write_ref(self._world, self._repo, HEADS + self.branch, None, self._queue)

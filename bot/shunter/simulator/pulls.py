@@ -26,6 +26,8 @@ def announce(world: World, pull: Pull, action: str, by: Account, extra: Json | N
     }
     payload = emit(world, pull.repo, "pull_request", by, details | (extra or {}))
     triggers.on_pull_request(world, pull, by, payload)
+    if pull.repo.merge_queue:
+        pull.repo.merge_queue.look_soon()
 
 
 def record(world: World, issue: Issue, event: str, by: Account, extra: Json | None = None) -> None:
@@ -70,8 +72,27 @@ def synchronize(world: World, pull: Pull, by: Account, *, forced: bool) -> None:
     announce(world, pull, "synchronize", by, {"before": before, "after": pull.head_sha})
 
 
+def retarget(world: World, pull: Pull, base: str, by: Account) -> None:
+    pull.repo.tip(base)
+    changes = {"base": {"ref": {"from": pull.base_ref}, "sha": {"from": pull.base_sha}}}
+    pull.base_ref, pull.retargeted_at = base, world.now()
+    catch_up(pull)
+    record(world, pull, "base_ref_changed", by)
+    announce(world, pull, "edited", by, {"changes": changes})
+
+
+def _leave_stack(pull: Pull) -> None:
+    """The layers above it leave too."""
+    if stack := pull.stack:
+        position = stack.layers.index(pull)
+        for layer in stack.layers[position:]:
+            layer.stack = layer.test_merge = None
+        del stack.layers[position:]
+
+
 def close(world: World, pull: Pull, by: Account) -> None:
     pull.closed_at = world.now()
+    _leave_stack(pull)
     forget_mergeability(pull)
     record(world, pull, "closed", by)
     announce(world, pull, "closed", by)

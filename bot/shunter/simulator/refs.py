@@ -37,6 +37,8 @@ def write_ref(world: World, repo: Repo, ref: str, sha: str | None, by: Account) 
             if run.cause.ref == ref and run.status != "completed":
                 runs.cancel(world, run, by)
 
+    if repo.merge_queue:
+        repo.merge_queue.look_soon()
     for pull in (repo.parent or repo).pulls:
         if pull.closed_at is not None:
             continue

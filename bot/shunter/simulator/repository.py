@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from shunter.simulator import installations, pulls, refs, rulesets
+from shunter.simulator import installations, merging, pulls, refs, rulesets
 from shunter.simulator.actions_tab import ActionsTab
 from shunter.simulator.commit_page import Commit
 from shunter.simulator.edits import make_commit
 from shunter.simulator.events import emit
 from shunter.simulator.git import Files
+from shunter.simulator.merge_queue import MergeQueue
 from shunter.simulator.payloads import basics
 from shunter.simulator.pull_request import PullRequest
 from shunter.simulator.state import (
@@ -92,6 +93,10 @@ class Repository(ActionsTab):
 
     def clear_rulesets(self) -> None:
         self._repo.rulesets.clear()
+
+    def use_merge_queue(self, *required: str, timeout: float = 6 * 3600) -> None:
+        """Merge each group whose required checks pass, by default `CI`, and eject the others."""
+        self._repo.merge_queue = MergeQueue(self._world, required or ("CI",), timeout)
 
     def rename(self, name: str, *, by: str = "admin") -> None:
         repo = self._repo
@@ -188,6 +193,7 @@ class Repository(ActionsTab):
         draft: bool = False,
         number: int | None = None,
         head: str | None = None,
+        body: str | None = None,
     ) -> PullRequest:
         """Push a branch and open a pull request for it.
 
@@ -221,6 +227,7 @@ class Repository(ActionsTab):
             repo=repo,
             number=number,
             title=title,
+            body=body,
             user=user,
             created_at=world.now(),
             updated_at=world.now(),
@@ -239,6 +246,12 @@ class Repository(ActionsTab):
         for name in pull.labels:
             pulls.announce_label(world, pull, "labeled", name, labeler)
         return PullRequest(world, pull)
+
+    def stack(self, *layers: PullRequest, by: str | None = None) -> None:
+        """Join pull requests, bottom first. Each was opened with the branch below as its base."""
+        known = {pull.number: pull for pull in self._repo.pulls}
+        person = self._world.account(by or layers[0].author)
+        merging.stack(self._world, [known[layer.number] for layer in layers], person)
 
     def _claim_number(self, number: int | None) -> int:
         repo = self._repo

@@ -11,6 +11,7 @@ from shunter.simulator.rules import Rules
 
 if TYPE_CHECKING:
     from shunter.simulator.actions.state import Dispatch, Job, Outcome, Rerun, Run, WorkflowFile
+    from shunter.simulator.merge_queue import MergeGroup, MergeQueue
 
 Json = dict[str, Any]
 HEADS = "refs/heads/"
@@ -150,6 +151,14 @@ class TestMerge:
     at: float
 
 
+@dataclass(eq=False, slots=True)
+class Stack:
+    id: int
+    base_ref: str
+    # The open pull requests, from the bottom.
+    layers: list[Pull] = field(default_factory=list, repr=False)
+
+
 @dataclass(eq=False, kw_only=True)
 class Pull(Issue):
     head_repo: Repo = field(repr=False)
@@ -165,6 +174,18 @@ class Pull(Issue):
     test_merge: TestMerge | None = None
     merge_ready_at: float | None = None
     retargeted_at: float = 0.0
+    stack: Stack | None = None
+    merge_groups: list[MergeGroup] = field(default_factory=list, repr=False)
+
+    @property
+    def target(self) -> str:
+        """The branch that it ends up in, and that filters go by."""
+        return self.stack.base_ref if self.stack else self.base_ref
+
+    @property
+    def layers(self) -> list[Pull]:
+        """The layers below it in its stack, then itself."""
+        return self.stack.layers[: self.stack.layers.index(self) + 1] if self.stack else [self]
 
     @property
     def from_fork(self) -> bool:
@@ -250,6 +271,7 @@ class Repo:
     suites: dict[str, int] = field(default_factory=dict)
 
     workflows: dict[str, WorkflowFile] = field(default_factory=dict)
+    required_workflows: list[WorkflowFile] = field(default_factory=list)
     runs: dict[int, Run] = field(default_factory=dict)
     jobs: dict[int, Job] = field(default_factory=dict)
     dispatches: list[Dispatch] = field(default_factory=list)
@@ -264,6 +286,9 @@ class Repo:
     # Events and logins that an Actions policy bars.
     barred: set[str] = field(default_factory=set)
     hold_fork_runs: bool = False
+    # Logins, in lower case, whose events start runs only once a person approves.
+    held_logins: set[str] = field(default_factory=lambda: {"copilot", "copilot-swe-agent[bot]"})
+    merge_queue: MergeQueue | None = None
     # The text that calls of `_runner-determinator.yml` read.
     rollout: str = ""
 

@@ -16,6 +16,7 @@ class ApiCall:
     # The path as GitHub's REST description spells it. Empty if there is no such endpoint.
     endpoint: str = field(default="", repr=False)
     enterprise_path: bool = field(default=False, repr=False)
+    api_version: str = field(default="", repr=False)
     installation_id: int | None = None
     # None until it is answered, and 0 if the connection was dropped.
     status: int | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from shunter.clock import Clock
 from shunter.manifest import load_manifest
 from shunter.simulator.actions.runners import Runners
+from shunter.simulator.actions.state import Run
 from shunter.simulator.faults import Faults
 from shunter.simulator.git import Objects
 from shunter.simulator.keys import shared_private_key
@@ -25,6 +26,7 @@ class Token:
     installation: Installation
     permissions: dict[str, str]
     expires_at: float
+    issued_at: float
 
 
 class World:
@@ -51,6 +53,8 @@ class World:
         self.calls: list[ApiCall] = []
         self.crashes: list[Exception] = []
         self.call_observers: list[Callable[[ApiCall, Any], None]] = []
+        # Each gets a run and the payload of its `workflow_run` event.
+        self.run_observers: list[Callable[[Run, Json], None]] = []
         # Rendered JSON that rarely changes. Entries are replaced and never edited.
         self.rendered: dict[object, Json] = {}
 

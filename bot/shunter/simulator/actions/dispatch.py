@@ -12,7 +12,7 @@ from shunter.simulator.world import World
 from shunter.workflows import Input
 from shunter.workflows.filters import scalar_text
 
-_MAX_INPUTS, _MAX_ENTERPRISE_INPUTS = 25, 10
+_MAX_INPUTS = 25
 _MAX_INPUT_CHARACTERS = 65535
 # For how many seconds after a write to a ref a dispatch can miss that write.
 _RACE_SECONDS = 300
@@ -26,13 +26,13 @@ def dispatch(
     if file.disabled:
         raise Refusal(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
     ref, sha = _find_ref(world, repo, name)
-    _check_inputs(world, _declared_inputs(world, repo, sha, file.path), inputs)
+    _check_inputs(world, _declared_inputs(world, repo, sha, file), inputs)
 
     details = {"inputs": inputs, "ref": ref, "workflow": file.path}
     payload = emit(world, repo, "workflow_dispatch", by, details)
     cause = Cause("workflow_dispatch", payload, by, ref, sha, ref.split("/", 2)[2], sha)
     texts = {key: scalar_text(value) for key, value in inputs.items()}
-    run = runs.create(world, repo, file.path, cause, texts)
+    run = runs.create(world, repo, file, cause, texts)
     repo.dispatches.append(Dispatch(run.workflow, run.branch, inputs, run, world.now()))
     return run
 
@@ -52,9 +52,9 @@ def _find_ref(world: World, repo: Repo, name: str) -> tuple[str, str]:
     return ref, repo.refs[ref]
 
 
-def _declared_inputs(world: World, repo: Repo, sha: str, path: str) -> Mapping[str, Input]:
+def _declared_inputs(world: World, repo: Repo, sha: str, file: WorkflowFile) -> Mapping[str, Input]:
     try:
-        workflow = files.load(repo, sha, path)
+        workflow = files.definition(world, repo, sha, file)
     except InputError as error:
         raise Refusal(422, f"Invalid Argument - failed to parse workflow: {error}") from None
     if workflow and workflow.dispatch_inputs is not None:
@@ -66,7 +66,7 @@ def _declared_inputs(world: World, repo: Repo, sha: str, path: str) -> Mapping[s
 
 
 def _check_size(world: World, inputs: Json) -> None:
-    limit = _MAX_ENTERPRISE_INPUTS if world.faults.enterprise_server else _MAX_INPUTS
+    limit = files.MAX_ENTERPRISE_INPUTS if world.faults.enterprise_server else _MAX_INPUTS
     if len(inputs) > limit:
         cause = f"No more than {limit} properties are allowed; {len(inputs)} were supplied."
         raise Refusal(422, f"Invalid request.\n\n{cause}")

@@ -14,7 +14,9 @@ def announce_run(world: World, run: Run, action: str) -> None:
         "workflow_run": runs.workflow_run(world, run),
         "workflow": runs.workflow(world, run.repo, run.file, files.name_of(run.repo, run.file)),
     }
-    emit(world, run.repo, "workflow_run", run.triggering_actor, details)
+    payload = emit(world, run.repo, "workflow_run", run.triggering_actor, details)
+    for observer in world.run_observers:
+        observer(run, payload)
 
 
 def announce_job(world: World, job: Job) -> None:

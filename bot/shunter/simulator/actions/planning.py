@@ -18,12 +18,13 @@ def expand_run(run: Run, workflow: Workflow, *, cancelled: bool = False) -> Expa
         job = run.current.get(planned.key)
         return (job.conclusion if job else None) or "success"
 
+    variables = {} if run.cause.from_fork else run.repo.variables
     return expand(
         workflow,
         github=_github_context(run),
         inputs=run.inputs,
         load=partial(files.load, run.repo, run.cause.sha),
-        vars={name: variable.value for name, variable in run.repo.variables.items()},
+        vars={name: variable.value for name, variable in variables.items()},
         determinator=partial(_determine, run),
         result_of=result_of,
         cancelled=cancelled,

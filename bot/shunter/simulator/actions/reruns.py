@@ -15,8 +15,15 @@ _CANNOT = "This workflow run cannot be retried"
 
 
 def rerun(world: World, run: Run, by: Account, *, failed_only: bool) -> None:
+    if run.conclusion == "action_required" and not run.cause.from_fork and not failed_only:
+        # The only way to release, through the API, a held run that is not a fork's.
+        approve(world, run, by)
+        return
     _check(world, run)
-    again = [job for job in run.jobs if job.conclusion in (*runs.FAILED, "cancelled")]
+    ends = (
+        (*runs.FAILED, "cancelled") if world.faults.failed_rerun_covers_cancelled else runs.FAILED
+    )
+    again = [job for job in run.jobs if job.conclusion in ends]
     if failed_only and not again:
         raise Refusal(403, _CANNOT)
     run.repo.reruns.append(Rerun(run.workflow, run, failed_only, by.login, world.now()))
@@ -43,7 +50,8 @@ def _check(world: World, run: Run) -> None:
         raise Refusal(403, "This workflow is already running")
     branch_is_gone = run.cause.ref not in run.repo.refs
     if (
-        run.conclusion in ("startup_failure", "action_required")
+        run.definition is None
+        or run.conclusion == "action_required"
         or run.attempt > _MAX_RERUNS
         or world.now() > run.created_at + _MAX_AGE
         or (branch_is_gone and world.faults.deleting_branch_blocks_reruns)

@@ -7,16 +7,18 @@ from shunter.problems import InputError, Problem
 from shunter.simulator.actions import files, jobs, routing_job
 from shunter.simulator.actions.notices import announce_job, announce_run
 from shunter.simulator.actions.planning import enclosing_keys, expand_run
-from shunter.simulator.actions.state import Cause, Job, Outcome, Run
+from shunter.simulator.actions.state import Cause, Job, Outcome, Run, WorkflowFile
 from shunter.simulator.state import Account, Json, Refusal, Repo
 from shunter.simulator.world import World
 
 _START_SECONDS = 2
+_REVIEW_LIMIT = 30 * 24 * 3600
 FAILED = ("failure", "timed_out")
 
 
-def create(world: World, repo: Repo, path: str, cause: Cause, inputs: Json | None = None) -> Run:
-    file = files.registered(world, repo, path)
+def create(
+    world: World, repo: Repo, file: WorkflowFile, cause: Cause, inputs: Json | None = None
+) -> Run:
     file.run_count += 1
     now = world.now()
     run = Run(
@@ -27,8 +29,8 @@ def create(world: World, repo: Repo, path: str, cause: Cause, inputs: Json | Non
         file=file,
         cause=cause,
         inputs=inputs or {},
-        name=path,
-        title=cause.title or path,
+        name=file.path,
+        title=cause.title or file.path,
         named_at=now + world.faults.next_title_lag(),
         listed_at=now + world.faults.next_list_lag(),
         created_at=now,
@@ -38,29 +40,36 @@ def create(world: World, repo: Repo, path: str, cause: Cause, inputs: Json | Non
     )
     repo.runs[run.id] = run
     world.timeline.note_activity(until=max(run.named_at, run.listed_at))
+    ending: str = world.faults.broken_file_conclusion
     try:
-        _prepare(run)
+        workflow = files.definition(world, repo, cause.sha, file)
+        ending = "startup_failure"
+        _prepare(run, workflow)
     except InputError as error:
-        _fail_to_start(world, run, error)
+        _fail_to_start(world, run, ending, error)
         return run
 
-    if repo.hold_fork_runs and cause.event == "pull_request" and cause.pull:
-        stranger = cause.actor.login.lower() not in repo.roles
-        if cause.pull.from_fork and stranger:
-            run.status, run.conclusion = "completed", "action_required"
+    if _is_held(repo, cause):
+        run.status, run.conclusion = "completed", "action_required"
     announce_run(world, run, "requested")
     if run.conclusion is None:
         enqueue(world, run)
     return run
 
 
-def _prepare(run: Run) -> None:
+def _is_held(repo: Repo, cause: Cause) -> bool:
+    login = cause.actor.login.lower()
+    if login in repo.held_logins:
+        return cause.event in ("push", "pull_request", "pull_request_target")
+    return repo.hold_fork_runs and cause.from_fork and login not in repo.roles
+
+
+def _prepare(run: Run, workflow: workflows.Workflow | None) -> None:
     repo, cause, path = run.repo, run.cause, run.file.path
     if repo.barred & {cause.event, cause.actor.login}:
         raise InputError(Problem(path, None, "An Actions policy does not allow this run."))
     if reason := repo.startup_failures.first(run):
         raise InputError(Problem(path, None, reason))
-    workflow = files.load(repo, cause.sha, path)
     if workflow is None:
         raise InputError(Problem(path, None, "The workflow file was not found."))
     run.name = workflow.name or path
@@ -75,8 +84,8 @@ def _prepare(run: Run) -> None:
         run.cancels_group = bool(expansion.concurrency.cancel_in_progress)
 
 
-def _fail_to_start(world: World, run: Run, error: InputError) -> None:
-    run.status, run.conclusion, run.error = "completed", "startup_failure", str(error)
+def _fail_to_start(world: World, run: Run, conclusion: str, error: InputError) -> None:
+    run.status, run.conclusion, run.error = "completed", conclusion, str(error)
     if world.faults.startup_failure_webhook:
         announce_run(world, run, "completed")
     else:
@@ -93,15 +102,14 @@ def enqueue(world: World, run: Run) -> None:
         return
     run.status = "pending"
     running, *pending = ahead
-    if len(pending) >= _pending_allowed(run):
-        _stop(world, pending[-1], "concurrency", force=True)
+    if run.definition and jobs.queues_all(run.definition.raw):
+        if len(pending) >= jobs.MAX_PENDING:
+            _stop(world, run, "concurrency", force=True)
+        return
+    for other in pending:
+        _stop(world, other, "concurrency", force=True)
     if run.cancels_group:
         _stop_soon(world, running, "concurrency", force=False)
-
-
-def _pending_allowed(run: Run) -> int:
-    concurrency = run.definition.raw.get("concurrency") if run.definition else None
-    return 100 if isinstance(concurrency, dict) and concurrency.get("queue") == "max" else 1
 
 
 def _start_soon(world: World, run: Run) -> None:
@@ -174,9 +182,27 @@ def _create_job(world: World, run: Run, plan: workflows.Job, outcome: Outcome | 
     elif plan.environment in run.repo.protected_environments:
         job.status = run.status = "waiting"
         announce_job(world, job)
+        job.alarm = world.timeline.deadline(
+            _REVIEW_LIMIT, lambda: review(world, job, approved=False)
+        )
     else:
         jobs.admit(world, job, finish_job)
     return job
+
+
+def review(world: World, job: Job, *, approved: bool) -> None:
+    """Decide on a job that waits for its environment."""
+    run = job.run
+    if job.alarm:
+        job.alarm.cancel()
+    if all(other.status != "waiting" for other in run.jobs if other is not job):
+        run.status = "queued"
+        if any(other.status == "in_progress" for other in run.jobs):
+            run.status = "in_progress"
+    if approved:
+        jobs.admit(world, job, finish_job)
+    else:
+        finish_job(world, job, Outcome("failure", message="The deployment was not approved."))
 
 
 def finish_job(world: World, job: Job, outcome: Outcome) -> None:

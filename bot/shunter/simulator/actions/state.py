@@ -23,6 +23,8 @@ class WorkflowFile:
     path: str
     disabled: bool = False
     run_count: int = 0
+    # Only for a workflow that a ruleset requires, whose file is in another repository.
+    source: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,13 @@ class Cause:
     head_sha: str
     title: str | None = None
     pull: Pull | None = None
+    # For `workflow_run`: the run that it follows.
+    upstream: Run | None = None
+
+    @property
+    def from_fork(self) -> bool:
+        """Whether it runs a fork's code, in GitHub's sandbox."""
+        return self.event == "pull_request" and self.pull is not None and self.pull.from_fork
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +125,10 @@ class Run:
     @property
     def names(self) -> tuple[str]:
         return (self.workflow,)
+
+    @property
+    def required_by_ruleset(self) -> bool:
+        return self.file.source is not None
 
     @property
     def event(self) -> str:

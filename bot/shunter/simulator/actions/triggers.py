@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 from shunter.problems import InputError
 from shunter.simulator.actions import files, runs
-from shunter.simulator.actions.state import Cause
+from shunter.simulator.actions.state import Cause, Run
 from shunter.simulator.git import Change
 from shunter.simulator.merges import test_merge
 from shunter.simulator.state import HEADS, Account, Json, Pull, RefWrite, Repo
 from shunter.simulator.world import World
-from shunter.workflows import Filters
+from shunter.workflows import Filters, Workflow
+from shunter.workflows.patterns import PatternError, selects
 
 _SKIP_CI = re.compile(
     r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true\s*\Z", re.MULTILINE
 )
 _DEFAULT_TYPES = ("opened", "synchronize", "reopened")
 _MAX_FILTERED_FILES = 3000
+_MAX_CHAIN = 3
 
 
 def on_push(world: World, repo: Repo, write: RefWrite, by: Account, payload: Json) -> None:
@@ -49,20 +52,33 @@ def on_pull_request(world: World, pull: Pull, by: Account, payload: Json) -> Non
     if HEADS + pull.base_ref not in repo.refs:
         return
 
+    action = payload["action"]
+
     @cache
     def changed() -> list[str]:
-        return _paths(world, repo.git.three_dot_diff(pull.base_sha, pull.head_sha))
+        base = pull.layers[0].base_sha if world.faults.stack_paths_from_trunk else pull.base_sha
+        return _paths(world, repo.git.three_dot_diff(base, pull.head_sha))
 
     def admits(filters: Filters) -> bool:
+        types = filters.types or _DEFAULT_TYPES
+        # By one report it starts nothing: https://github.com/github/gh-stack/issues/425
+        opened_late = (
+            action == "stacked"
+            and world.faults.stacking_starts_workflows
+            and "opened" in types
+            and not filters.admits_branch(pull.base_ref)
+        )
         return (
-            payload["action"] in (filters.types or _DEFAULT_TYPES)
-            and filters.admits_branch(pull.base_ref)
+            (action in types or opened_late)
+            and filters.admits_branch(pull.target)
             and _admits_paths(filters, changed)
         )
 
     def start(event: str, ref: str, sha: str) -> None:
         cause = Cause(event, payload, by, ref, sha, pull.head_ref, pull.head_sha, pull.title, pull)
         _start_all(world, repo, cause, admits)
+        if action in _DEFAULT_TYPES:
+            _start_required(world, repo, cause, pull.target)
 
     start("pull_request_target", HEADS + repo.default_branch, repo.tip(repo.default_branch))
     if _SKIP_CI.search(repo.git.commits[pull.head_sha].message):
@@ -79,6 +95,33 @@ def on_merge_group(world: World, repo: Repo, by: Account, payload: Json) -> None
     cause = Cause("merge_group", payload, by, ref, sha, ref.removeprefix(HEADS), sha)
     base = group["base_ref"].removeprefix(HEADS)
     _start_all(world, repo, cause, lambda filters: filters.admits_branch(base))
+    _start_required(world, repo, cause, base)
+
+
+def on_workflow_run(world: World, run: Run, payload: Json) -> None:
+    """What follows a run is on the default branch's newest commit, and has no trace of that run."""
+    repo, depth, upstream = run.repo, 0, run.cause.upstream
+    while upstream:
+        depth, upstream = depth + 1, upstream.cause.upstream
+    if depth >= _MAX_CHAIN:
+        return
+    branch, sha = repo.default_branch, repo.tip(repo.default_branch)
+    cause = Cause(
+        "workflow_run",
+        payload,
+        run.triggering_actor,
+        HEADS + branch,
+        sha,
+        branch,
+        sha,
+        upstream=run,
+    )
+
+    def admits(filters: Filters) -> bool:
+        wanted = filters.types is None or payload["action"] in filters.types
+        return wanted and filters.admits_branch(run.branch)
+
+    _start_all(world, repo, cause, admits)
 
 
 def _start_all(world: World, repo: Repo, cause: Cause, admits: Callable[[Filters], bool]) -> None:
@@ -86,13 +129,42 @@ def _start_all(world: World, repo: Repo, cause: Cause, admits: Callable[[Filters
         try:
             workflow = files.load(repo, cause.sha, path)
         except InputError:
-            # Its triggers cannot be read, and GitHub reports that on every push.
-            starts = cause.event == "push"
+            starts = _is_reported(world, repo.git.read(cause.sha, path) or b"", cause)
         else:
             filters = workflow.triggers.get(cause.event) if workflow else None
             starts = filters is not None and admits(filters)
-        if starts and not files.registered(world, repo, path).disabled:
-            runs.create(world, repo, path, cause)
+            if starts and workflow and cause.upstream:
+                starts = path != cause.upstream.file.path and _follows(workflow, cause.upstream)
+        if starts and not (file := files.registered(world, repo, path)).disabled:
+            runs.create(world, repo, file, cause)
+
+
+def _is_reported(world: World, source: bytes, cause: Cause) -> bool:
+    """A broken file's triggers cannot be read, so GitHub fails it on every push."""
+    if cause.event == "pull_request" and world.faults.broken_file_fails_pull_requests:
+        named = re.search(rb"\bpull_request\b", source) is not None
+        return named and cause.payload["action"] in _DEFAULT_TYPES
+    return cause.event == "push"
+
+
+def _follows(workflow: Workflow, run: Run) -> bool:
+    """`workflows` lists names or patterns of names. A file's name is not enough."""
+    on = workflow.raw["on"]
+    trigger = on.get("workflow_run") if isinstance(on, dict) else None
+    written = (trigger or {}).get("workflows") or []
+    names = [str(name) for name in (written if isinstance(written, list) else [written])]
+    with suppress(PatternError):
+        return run.name in names or selects(names, run.name)
+    return False
+
+
+def _start_required(world: World, repo: Repo, cause: Cause, base: str) -> None:
+    """A ruleset on the default branch starts its workflows whatever their filters say."""
+    for file in repo.required_workflows if base == repo.default_branch else ():
+        with suppress(InputError):
+            workflow = files.definition(world, repo, cause.sha, file)
+            if workflow and cause.event in workflow.triggers:
+                runs.create(world, repo, file, cause)
 
 
 def _admits_paths(filters: Filters, changed: Callable[[], list[str]]) -> bool:

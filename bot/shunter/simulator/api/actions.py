@@ -94,7 +94,10 @@ def list_runs(request: Request) -> Reply:
         listed = [run for run in listed if first <= int(run.created_at) <= last]
     total = len(listed)
     if query.keys() & {*_RUN_FILTERS, "created"}:
-        listed = listed[:_MAX_FILTERED_RUNS]
+        # These come from a search index.
+        lag = world.faults.filtered_run_list_lag
+        listed = [run for run in listed if run.created_at + lag <= now]
+        total, listed = len(listed), listed[:_MAX_FILTERED_RUNS]
     render = partial(payloads.workflow_run, world)
     return request.page(listed, render, key="workflow_runs", total=total)
 
@@ -139,7 +142,11 @@ def _job(request: Request) -> Job:
 
 def _jobs_page(request: Request, run: Run, attempt: int | None) -> Reply:
     jobs = [job for job in run.all_jobs if attempt in (None, job.attempt)]
-    return request.page(jobs, partial(payloads.workflow_job, request.world), key="jobs")
+    reply = request.page(jobs, partial(payloads.workflow_job, request.world), key="jobs")
+    limit = request.world.faults.max_jobs_per_page
+    if limit is not None and len(reply.data["jobs"]) > limit:
+        raise Refusal(502, "Server Error")
+    return reply
 
 
 @route("GET ~/actions/runs/{run_id}", "actions")
@@ -212,5 +219,11 @@ def rerun_job(request: Request) -> Reply:
 
 @route("POST ~/actions/runs/{run_id}/approve", "actions")
 def approve_run(request: Request) -> Reply:
-    reruns.approve(request.world, _run(request), request.world.app.bot)
+    world, run = request.world, _run(request)
+    if world.faults.enterprise_server:
+        raise not_found()
+    if not run.cause.from_fork:
+        # https://github.com/kubernetes-sigs/prow/pull/798
+        raise Refusal(403, "This run is not from a fork pull request")
+    reruns.approve(world, run, world.app.bot)
     return Reply({}, 201)

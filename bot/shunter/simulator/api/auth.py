@@ -60,7 +60,8 @@ def issue_token(
     parts = (secrets.token_urlsafe(size) for size in (30, 280, 66))
     text = f"ghs_{world.app.id}_{'.'.join(parts)}-w"
     granted = dict(permissions or installation.permissions)
-    world.tokens[text] = Token(installation, granted, github_time(world) + _TOKEN_LIFETIME)
+    now = github_time(world)
+    world.tokens[text] = Token(installation, granted, now + _TOKEN_LIFETIME, now)
     return text
 
 
@@ -72,6 +73,12 @@ def check_token(world: World, authorization: str) -> Token:
         or token.expires_at <= github_time(world)
         or token.installation.id not in world.installations
     ):
+        raise Refusal(401, "Bad credentials")
+    if (
+        world.faults.new_token_lag
+        and github_time(world) < token.issued_at + world.faults.new_token_lag
+    ):
+        world.timeline.note_trouble()
         raise Refusal(401, "Bad credentials")
     _check_not_suspended(token.installation)
     return token

@@ -20,9 +20,11 @@ from shunter.simulator.events import emit
 from shunter.simulator.payloads import checks as payloads
 from shunter.simulator.payloads.basics import ACTIONS_APP_ID
 from shunter.simulator.state import CheckRun, Json, Refusal
+from shunter.simulator.world import World
 
 _MAX_OUTPUT_BYTES = 65535
 _MAX_SAME_NAME = 1000
+_STALE_SECONDS = 14 * 24 * 3600
 
 _Conclusion = Literal[
     "action_required", "cancelled", "failure", "neutral", "success", "skipped", "timed_out"
@@ -117,6 +119,10 @@ def _write(request: Request, check: CheckRun, body: _Write, *, created: bool) ->
         check.actions = tuple(to_builtins(body.actions))
     check.written_at = world.now()
     repo.check_writes.append(replace(check))
+    if created and check.status != "completed":
+        world.timeline.deadline(_STALE_SECONDS, partial(_go_stale, world, check))
+    if repo.merge_queue:
+        repo.merge_queue.on_check(check)
 
     rendered = payloads.check_run(world, repo, check)
     for action, happened in (("created", created), ("completed", bool(body.conclusion))):
@@ -125,6 +131,11 @@ def _write(request: Request, check: CheckRun, body: _Write, *, created: bool) ->
                 world, repo, "check_run", world.app.bot, payloads.event(world, repo, check, action)
             )
     return rendered
+
+
+def _go_stale(world: World, check: CheckRun) -> None:
+    if check.status != "completed":
+        check.status, check.conclusion, check.completed_at = "completed", "stale", world.now()
 
 
 @route("POST ~/check-runs", "checks", creates="check")
@@ -171,7 +182,17 @@ def update_check(request: Request) -> Json:
     check = _check(request)
     if isinstance(check, Job):
         raise not_accessible()
-    return _write(request, check, _validated(request), created=False)
+    body, faults = _validated(request), request.world.faults
+    if check.status == "completed":
+        stale = check.conclusion == "stale"
+        answer = faults.stale_check_update if stale else faults.completed_check_update
+        if answer == "refused":
+            raise Refusal(
+                422, f"A check run that is {'stale' if stale else 'completed'} cannot be changed"
+            )
+        if answer == "ignored":
+            return _render(request, check)
+    return _write(request, check, body, created=False)
 
 
 @route("GET ~/check-runs/{check_run_id}", "checks")

@@ -100,6 +100,9 @@ def create_ref(request: Request) -> Reply:
         raise Refusal(422, "Reference name must start with 'refs/' and have at least two slashes.")
     if body.ref in repo.refs:
         raise Refusal(422, "Reference already exists")
+    if request.world.faults.failed_ref_creations > 0:
+        request.world.faults.failed_ref_creations -= 1
+        raise Refusal(422, "Reference update failed")
     # Refs are files, so `a` and `a/b` cannot both exist.
     if any(body.ref.startswith(f"{ref}/") or ref.startswith(f"{body.ref}/") for ref in repo.refs):
         raise Refusal(422, "Reference update failed")

@@ -65,6 +65,11 @@ def list_rules(request: Request) -> Reply:
         for ruleset in rulesets.covering(repo, request.params["branch"])
         for rule in ruleset.rules
     ]
+    if repo.required_workflows and request.params["branch"] == repo.default_branch:
+        listed = [{"path": each.path, "repository_id": each.id} for each in repo.required_workflows]
+        origin = {"ruleset_source_type": "Organization", "ruleset_source": repo.owner.login}
+        required = {"type": "workflows", "ruleset_id": 1, "parameters": {"workflows": listed}}
+        return request.page([*rules, required | origin], dict)
     return request.page(rules, dict)
 
 

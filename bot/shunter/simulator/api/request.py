@@ -14,7 +14,7 @@ from shunter.simulator.world import Token, World
 
 T = TypeVar("T")
 
-NEWER_API_VERSION = "2026-03-10"
+OLDER_API_VERSION, NEWER_API_VERSION = "2022-11-28", "2026-03-10"
 _DEFAULT_PAGE, _MAX_PAGE = 30, 100
 
 
@@ -78,8 +78,19 @@ class Request:
         return ".raw" in self.headers.get("Accept", "")
 
     @property
+    def old_version_is_gone(self) -> bool:
+        end = self.world.faults.old_api_ends_at
+        return end is not None and self.world.now() >= end
+
+    @property
+    def version(self) -> str:
+        """Without the header, the oldest that GitHub still has."""
+        default = NEWER_API_VERSION if self.old_version_is_gone else OLDER_API_VERSION
+        return self.headers.get("X-GitHub-Api-Version", default)
+
+    @property
     def newer_version(self) -> bool:
-        return self.headers.get("X-GitHub-Api-Version") == NEWER_API_VERSION
+        return self.version == NEWER_API_VERSION
 
     def number(self, name: str) -> int:
         text = self.params[name]

@@ -13,8 +13,8 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from shunter.simulator.api import auth
-from shunter.simulator.api.request import NEWER_API_VERSION, Reply, Request, found, not_found
+from shunter.simulator.api import auth, versions
+from shunter.simulator.api.request import Reply, Request, found, not_found
 from shunter.simulator.api.routing import Route, find_route
 from shunter.simulator.faults import Failure, Hook
 from shunter.simulator.limits import SECONDARY_MESSAGE
@@ -24,11 +24,10 @@ from shunter.simulator.traffic import ApiCall
 from shunter.simulator.world import World
 
 # In this order, since `commits/{ref}` would also match `commits/{ref}/check-runs`.
-for _area in ("apps", "setup", "checks", "repos", "contents", "git", "issues", "actions"):
+for _area in ("apps", "setup", "checks", "repos", "contents", "git", "issues", "actions", "waits"):
     import_module(f"{__package__}.{_area}")
 
 ENTERPRISE_PREFIX = "/api/v3"
-_API_VERSIONS = ("2022-11-28", NEWER_API_VERSION)
 _BY_ID = re.compile(r"/repositories/([0-9]{1,18})(?=/|$)")
 _DOCS = "https://docs.github.com/rest"
 _ORIGIN_ERROR = b"<html><head><title>520</title></head><body>Unknown error</body></html>"
@@ -62,6 +61,7 @@ async def _handle(world: World, http: web.BaseRequest, content: bytes) -> web.St
         return _response(_attempt(route, request, b""))
 
     call.endpoint = route.template if route else ""
+    call.api_version = request.version
     world.calls.append(call)
     reply = await _answer(route, request, content)
     if reply.status == 0:
@@ -72,7 +72,7 @@ async def _handle(world: World, http: web.BaseRequest, content: bytes) -> web.St
     response = _response(reply)
     if call.method == "GET" and reply.status == 200:
         response = _conditional(request, response)
-    response.headers.update(_quota_headers(route, request))
+    response.headers.update(_quota_headers(route, request) | versions.notice(request))
     response.headers["Date"] = formatdate(auth.github_time(world), usegmt=True)
     call.status = response.status
     for observer in world.call_observers:
@@ -141,9 +141,7 @@ def _admit(route: Route, request: Request) -> None:
         return
     if "User-Agent" not in request.headers:
         raise Refusal(403, "Please make sure your request has a User-Agent header")
-    version = request.headers.get("X-GitHub-Api-Version", _API_VERSIONS[0])
-    if version not in _API_VERSIONS:
-        raise Refusal(400, f'The API version "{version}" is not supported.')
+    versions.check(request)
 
     authorization = request.headers.get("Authorization", "")
     if route.caller == "app":

@@ -138,7 +138,17 @@ def listed_pull(world: World, pull: Pull) -> Json:
             name: {"href": link} for name, link in (links | {"self": url, "html": page}).items()
         },
         "auto_merge": None,
+        **_stack(pull),
     }
+
+
+def _stack(pull: Pull) -> Json:
+    stack = pull.stack
+    if stack is None:
+        return {}
+    base = {"ref": stack.base_ref, "sha": stack.layers[0].base_sha}
+    place = {"size": len(stack.layers), "position": len(pull.layers)}
+    return {"stack": {"id": stack.id, "number": stack.id, "base": base, **place}}
 
 
 def pull_request(world: World, pull: Pull) -> Json:

@@ -17,10 +17,15 @@ def workflow(world: World, repo: Repo, file: WorkflowFile, name: str) -> Json:
         "state": "disabled_manually" if file.disabled else "active",
         "created_at": stamp(repo.created_at),
         "updated_at": stamp(repo.created_at),
-        "url": f"{api_url(world, repo)}/actions/workflows/{file.id}",
+        "url": _workflow_url(world, repo, file),
         "html_url": f"{web_url(repo)}/blob/{repo.default_branch}/{file.path}",
         "badge_url": f"{web_url(repo)}/workflows/{file.id}/badge.svg",
     }
+
+
+def _workflow_url(world: World, repo: Repo, file: WorkflowFile) -> str:
+    kind = "workflows" if file.source is None else "required_workflows"
+    return f"{api_url(world, repo)}/actions/{kind}/{file.id}"
 
 
 def run_url(world: World, run: Run) -> str:
@@ -70,7 +75,7 @@ def workflow_run(world: World, run: Run) -> Json:
         "rerun_url": f"{url}/rerun",
         "check_suite_url": f"{api_url(world, repo)}/check-suites/{run.suite_id}",
         "previous_attempt_url": f"{url}/attempts/{run.attempt - 1}" if run.attempt > 1 else None,
-        "workflow_url": f"{api_url(world, repo)}/actions/workflows/{run.file.id}",
+        "workflow_url": _workflow_url(world, repo, run.file),
         "head_commit": simple_commit(repo.git.commits[run.head_sha]),
         "repository": repository(world, repo),
         "head_repository": repository(world, cause.pull.head_repo if cause.pull else repo),

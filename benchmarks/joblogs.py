@@ -27,13 +27,14 @@ _END = (
 
 
 def _lines(template: bytes) -> Callable[[], bytes]:
-    return lambda: b"".join(_TIME + template % number + b"\r\n" for number in range(8000))
+    return lambda: b"".join(_TIME + template % number + b"\r\n" for number in range(2000))
 
 
 SHAPES: dict[str, Callable[[], bytes]] = {
     "passing tests": _lines(b"tests/test_ops.py::test_add[%d] \x1b[32mPASSED\x1b[0m [ 12%%]"),
     "a build": _lines(b"[%d/9000] Building CXX object src/CMakeFiles/core.dir/ops/add.cpp.o"),
     "every line an error": _lines(b"src/a.c:%d:1: error: unknown type name 'half'"),
+    "long errors": _lines(b"ValueError: %d " + b"/a1b2.c3/0 12s tmp" * 100),
     "every line a test": _lines(b"    --- FAIL: TestHalf/%d (0.00s)"),
     "every line a step": _lines(b"##[group]Run %d\nshell: sh\n##[endgroup]"),
     "one endless line": lambda: b"error: ##[group]Run \x1b[" * 20_000,

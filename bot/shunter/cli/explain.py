@@ -52,7 +52,7 @@ def _rules(config: Path | None) -> tuple[LogRule, ...]:
 def _chunks(log: BinaryIO) -> Iterable[bytes]:
     first = log.read(_CHUNK)
     if first.startswith(_ARCHIVES):
-        raise click.ClickException(f"{log.name} is an archive. Unpack it, and give one job's log.")
+        raise click.ClickException("This is an archive. Unpack it, and give one job's log.")
     chunks = chain([first], iter(partial(log.read, _CHUNK), b""))
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # from PowerShell's `>`
         return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))

@@ -39,12 +39,17 @@ def diagnose(scan: Scan, *, failed: bool) -> Finding:
         tests=tuple(shown(name) for name in list(tests)[:MAX_CAUSES]),
         locations=tuple(dict.fromkeys(_locations(scan, errors[:100])))[:_MAX_LOCATIONS],
         signature=digest(causes or [scan.command, *(stable(each.text) for each in lines)]),
-        causes=tuple(causes) if tests or any(not hit.rule.generic for hit in errors) else (),
+        causes=tuple(causes) if tests or any(map(_is_specific, errors)) else (),
         partial=scan.partial
         or max(len(tests), len(errors)) > MAX_CAUSES
         or counted > len(tests)
         or any(hit.role is Role.RUNNER for hit in errors),
     )
+
+
+def _is_specific(hit: Hit) -> bool:
+    bare = hit.role is Role.ERROR and len(hit.text.split()) == 1  # an exception's name alone
+    return not hit.rule.generic and (not bare or "path" in hit.groups)
 
 
 def _summaries(scan: Scan) -> list[Hit]:
@@ -168,7 +173,7 @@ def _causes(scan: Scan, tests: list[str], errors: list[Hit]) -> Iterator[str]:
     if tests or errors:
         # A target that failed for no reason that we know is one more failure.
         for hit in [each for each in scan.hits if each.role is Role.TARGET][:MAX_CAUSES]:
-            if hit.rule.kind in ("test", "lint") or not tests:
+            if hit.rule.kind != "unknown" and (hit.rule.kind != "build" or not tests):
                 yield digest(["target", stable(hit.text).removeprefix("RuntimeError: ")])
 
 

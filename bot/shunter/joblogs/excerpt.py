@@ -5,14 +5,19 @@ from collections import Counter
 
 from shunter.joblogs.finding import Line
 from shunter.joblogs.hits import Hit, Scan
-from shunter.joblogs.rules import Role
+from shunter.joblogs.rules import WEIGHTS, Role
 from shunter.joblogs.signature import stable
 from shunter.joblogs.text import shown
 
 MAX_LINES = 30
 _BIDDERS = 300
 _LOWEST_BID = 12
-_EMPTY = re.compile(r"[\W_]*$|##\[(?:end)?group\]|\s*at .*(?:node:internal|org\.junit|reflect)")
+# Never worth a line: rules, frames of a runtime, and the progress of what went well.
+_EMPTY = re.compile(
+    r"[\W_]*$|##\[(?:end)?group\]|\s*at .*(?:node:internal|org\.junit|reflect)"
+    r"|(?:ok|\?) +\t|\s*[✓✔√] |.* \.\.\. (?:ok|ignored|skipped)\b|\S+::\S+ (?:PASSED|SKIPPED)"
+    r"|X(?:FAIL|PASS) |\[\d+/\d+\] Building |> Task \S+(?: [A-Z]+-[A-Z-]+| SKIPPED)?$"
+)
 
 
 def excerpt(scan: Scan, headline: Hit | None) -> tuple[Line, ...]:
@@ -66,7 +71,7 @@ def excerpt(scan: Scan, headline: Hit | None) -> tuple[Line, ...]:
 
 
 def _worth(hit: Hit) -> float:
-    if hit.test and hit.role is not Role.WRAPPER:
+    if hit.test and hit.rule.weight > WEIGHTS[Role.VAGUE]:
         return min(hit.rule.weight + (10 if hit.role is Role.VAGUE else 24), 84)
     if hit.role is Role.TARGET:
         return hit.score + 16

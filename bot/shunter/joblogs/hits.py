@@ -156,7 +156,7 @@ def _score(hits: list[Hit], lines: Lines) -> None:
     test: Hit | None = None
     for hit in hits:
         hit.score = hit.rule.weight + _UNCAUGHT * ("function" in hit.groups)
-        if hit.role not in _ANYWHERE:
+        if hit.role not in _ANYWHERE or (hit.role is Role.TARGET and hit.rule.kind == "unknown"):
             hit.score -= min(24.0, 4 * math.log2(1 + (lines.last - hit.number) / 20))
         if test and test.rule.trailing and not hit.text.removeprefix("##[error]").startswith(" "):
             test = None

@@ -32,7 +32,9 @@ def decode(block: bytes) -> str:
     text = "\n" + block.decode(errors="replace").replace("\ufeff", "").replace("\r\n", "\n")
     if _GH_COLUMNS.match(text):
         text = _GH_COLUMNS.sub("\n", text)
-    return _COLOUR.sub("", _TIME.sub("\n", text).replace("^[[", "\x1b["))[1:]
+    if "Z" in text:
+        text = _TIME.sub("\n", text)
+    return _COLOUR.sub("", text.replace("^[[", "\x1b["))[1:]
 
 
 def visible(line: str) -> str:

@@ -50,12 +50,17 @@ TOOLS = {
         ),
         Rule(Role.WRAPPER, r"^(?i:(?:got )?exit (?:code|status):? \d+)$|failed to run script step"),
         Rule(Role.TARGET, r"CalledProcessError: ", bonus=-2),
+        Rule(
+            Role.TARGET,
+            r"^(?:\w*Error: |error: )?Command failed(?: with exit code \d+[^:]*)?: ",
+            bonus=4,
+        ),
         Rule(Role.WRAPPER, r"^(?:Final attempt failed|Attempt \d+ failed)\b.*exited with error"),
         Rule(
             Role.WRAPPER,
-            rf"^(?i:\W*(?:(?:\w*error|fatal|info|result)\W+)?(?:{_THING} (?:has |have )?)?"
+            rf"^(?i:\W*(?:(?:npm ERR|\w*error|fatal|info|result)\W+)?(?:{_THING} (?:has |have )?)?"
             r"(?:fail(?:ed|ure)?|error|aborted|something went wrong)(?: (?:in|after) [\dhms. ]+"
-            r"|\W+see .*| with errors)?\W*)$",
+            r"|\W+see .*|: exit (?:code|status) \d+| with errors)?\W*)$",
         ),
     ),
     "the machine": (

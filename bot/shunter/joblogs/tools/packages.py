@@ -44,7 +44,7 @@ TOOLS = {
         ),
         Rule(Role.WRAPPER, r"ELIFECYCLE|ERR_PNPM_RECURSIVE_\w+_FAIL|ERROR +run failed: command"),
         Rule(Role.NOISE, r"^npm (?:warn|WARN|notice) "),
-        Rule(Role.ERROR, rf"{_NPM} \S|\bERR_PNPM_\w+|YN0028: ", "build"),
+        Rule(Role.ERROR, rf"{_NPM} +\S|\bERR_PNPM_\w+|YN0028: ", "build"),
     ),
     "apt": (Rule(Role.ERROR, r"^E: [A-Z]", "build"),),
     "docker": (

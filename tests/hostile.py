@@ -76,6 +76,10 @@ REPOSITORIES = {
         jobs(f"runs-on: x, {WIDE}", 2)
         + joined(f"  k#: {{runs-on: x, needs: [j, j0, j1], {WIDE}}}\n", n, "")
     ),
+    "summaries": lambda n: (
+        f"{HEAD}jobs:\n  a: {{runs-on: x, steps: &s [{joined('{run: echo x#}', n)}]}}\n"
+        + joined("  k#: {runs-on: x, needs: a, if: always(), steps: *s}\n", n // 4, "")
+    ),
     "steps": lambda n: jobs(
         f"runs-on: x, {WIDE}, outputs: {{a: b}}, steps: [{joined('{id: s#}', n)}]"
     ),

@@ -13,6 +13,7 @@ from shunter.runners import parse_rollout
 from shunter.validate import check_repository, repository
 from shunter.workflows import Filters, expand, parse_workflow
 from shunter.workflows.expressions import parse_template
+from shunter.workflows.graph import job_graph
 from shunter.yamldoc import load_yaml
 from tests import hostile
 
@@ -69,6 +70,16 @@ def test_checking_a_repository_stops_at_its_limit(kind, monkeypatch):
         problems = check_repository(files)
     stopped = [each for each in problems if "The check stopped here" in each.cause]
     assert [each.severity for each in stopped] == ["error"]
+
+
+@pytest.mark.parametrize("kind", ["calls", "needs", "include", "long expression", "summaries"])
+def test_a_job_graph_spends_steps_on_all_its_work(kind):
+    files = hostile.repository(kind, random.Random(kind).randint(150, 250))
+    del files[hostile.CONFIG_PATH]
+    workflows = {path: parse_workflow(source, path) for path, source in files.items()}
+    steps = 40_000
+    with pytest.raises(budget.OverBudget), at_most(LINES_PER_STEP * steps), budget.limit(steps):
+        job_graph(workflows[hostile.WORKFLOW], github={}, inputs={}, load=workflows.get)
 
 
 def test_an_expansion_that_asks_too_much_is_refused():

@@ -20,7 +20,6 @@ from shunter.workflows.expressions import (
     Unknown,
     as_string,
     holds,
-    is_known,
     render,
     resolve,
     to_text,
@@ -37,7 +36,7 @@ from shunter.workflows.jobs import (
     runner_of,
     written_steps,
 )
-from shunter.workflows.matrix import MatrixError, combinations
+from shunter.workflows.matrix import MatrixError, combinations, has_unknown_shape
 from shunter.workflows.workflow import Concurrency, Workflow, needed_ids, parse_concurrency
 from shunter.yamldoc import YamlMap
 
@@ -217,7 +216,7 @@ class _Run:
     def _matrix(self, scope: _Scope, job_id: str, node: YamlMap, job: Job) -> list[_Outcome]:
         strategy = resolve(node.get("strategy"), scope.contexts)
         matrix = strategy.get("matrix") if isinstance(strategy, dict) else strategy
-        if not isinstance(strategy, dict) or matrix is None or _has_unknown_shape(matrix):
+        if not isinstance(strategy, dict) or matrix is None or has_unknown_shape(matrix):
             if matrix is not None:
                 self._assume(job, f"the matrix of `{job_id}` is unknown, so it is one job")
                 unknown = {"matrix": Unknown("matrix"), "strategy": Unknown("strategy")}
@@ -302,12 +301,3 @@ class _Run:
 
     def _assume(self, job: Job, what: str) -> None:
         self.assumptions[f"{job.path.rpartition('/')[2]}:{job.line}: {what}"] = None
-
-
-def _has_unknown_shape(matrix: object) -> bool:
-    """An unknown value in a list still leaves the number of jobs known."""
-    if not isinstance(matrix, dict):
-        return isinstance(matrix, Unknown)
-    included = matrix.get("include")
-    lists = [*matrix.values(), *(included if isinstance(included, list) else ())]
-    return any(isinstance(item, Unknown) for item in lists) or not is_known(matrix.get("exclude"))

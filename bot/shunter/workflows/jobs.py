@@ -25,7 +25,7 @@ from shunter.yamldoc import YamlMap
 
 Contexts = Mapping[str, object]
 
-_MAX_NAME_PART = 100
+MAX_NAME_PART = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,11 @@ def job_name(job_id: str, node: YamlMap, shown: tuple[str, ...], contexts: Conte
     if shown and not reads_matrix(written):
         spend_on_text(sum(map(len, shown)))
         name += f" ({', '.join(shown)})"
-    return name if len(name) <= _MAX_NAME_PART else name[: _MAX_NAME_PART - 3] + "..."
+    return cut_name(name)
+
+
+def cut_name(name: str) -> str:
+    return name if len(name) <= MAX_NAME_PART else name[: MAX_NAME_PART - 3] + "..."
 
 
 def reads_matrix(text: str) -> bool:

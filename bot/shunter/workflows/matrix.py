@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from shunter.budget import spend, spend_on_text
-from shunter.workflows.expressions import to_text
+from shunter.workflows.expressions import Unknown, is_known, to_text
 from shunter.workflows.expressions.values import equal
 
 MAX_COMBINATIONS = 256
@@ -57,6 +57,15 @@ def combinations(matrix: object) -> list[Combination]:
     if len(originals) + len(added) > MAX_COMBINATIONS:
         raise _too_large()
     return originals + added
+
+
+def has_unknown_shape(matrix: object) -> bool:
+    """An unknown value in a list still leaves the number of jobs known."""
+    if not isinstance(matrix, dict):
+        return isinstance(matrix, Unknown)
+    included = matrix.get("include")
+    lists = [*matrix.values(), *(included if isinstance(included, list) else ())]
+    return any(isinstance(item, Unknown) for item in lists) or not is_known(matrix.get("exclude"))
 
 
 def _rows(choices: Sequence[Sequence[int]]) -> Iterator[tuple[int, ...]]:

@@ -78,6 +78,7 @@ class Evaluator:
         return self.value(node.children[0])
 
     def _index(self, node: Index) -> object:
+        spend(1)
         owner, key = self.value(node.children[0]), self.value(node.children[1])
         if isinstance(key, str) and isinstance(owner, dict) and key in owner:
             return owner[key]

@@ -38,7 +38,8 @@ retry:
   rules: [{workflow: pull.yml, job: 'win-*', step: Setup*}]
   max_attempts: 3
   max_failed_jobs: 2
-failures: {unstable: '*rocm*', allow: [base, unstable]}
+failures: {unstable: '*rocm*', allow: [base, unstable], optional: '*-nightly*'}
+require: pr.yml
 watch: {ignore: stale.yml}
 test: head
 drafts: false
@@ -52,6 +53,7 @@ WRONG = [
     ("\nworkflow: {}", 2, "Did you mean `workflows`?"),
     ("Trust: {}", 1, "Did you mean `trust`?"),
     ("runners:\nrollout: 1", 2, "Indent it under `runners`"),
+    ("require: ['*.yml']", 1, "no folder or pattern"),
     ("workflows:\n  - pull.yml", 1, "no leading `-`"),
     ("workflows:\n  pull: {}", 2, "not a workflow's file name"),
     ("workflows:\n  .github/workflows/pull.yml: {}", 2, "no folder"),

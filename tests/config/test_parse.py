@@ -67,7 +67,8 @@ def test_every_key():
             {"retry": "anyone"}, {"/retest": "retry", "/trunk": "run trunk.yml"}
         ),
         retry=RetryConfig((RetryRule("pull.yml", "win-*", "Setup*"),), 3, 2),
-        failures=FailuresConfig(("*rocm*",), ("base", "unstable")),
+        failures=FailuresConfig(("*rocm*",), ("base", "unstable"), optional=("*-nightly*",)),
+        require=("pr.yml",),
         watch=WatchConfig(("stale.yml",)),
         test="head",
         drafts=False,

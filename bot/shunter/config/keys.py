@@ -169,6 +169,7 @@ _FAILURES = Section(
         "allow": Key(
             ListOf(OneOf(get_args(ExcusableFailure))), "Classes of failure that do not block."
         ),
+        "optional": Key(ListOf(PATTERN), "Patterns on the names of jobs that never block."),
         "rules": Key(ListOf(_LOG_RULE), "Your own patterns on log lines. They come first."),
     },
     _failures,
@@ -195,6 +196,9 @@ CONFIG = Section(
     {
         "workflows": Key(
             MapOf(_WORKFLOW_FILE, WORKFLOW), "The workflows that Shunter starts, by file name."
+        ),
+        "require": Key(
+            ListOf(_WORKFLOW_FILE), "Workflows that must pass on the head, whatever starts them."
         ),
         "runners": Key(RUNNERS, "How the runner fleet is picked."),
         "platforms": Key(

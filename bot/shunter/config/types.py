@@ -99,6 +99,7 @@ class FailuresConfig:
     unstable: tuple[str, ...] = ()  # fnmatch patterns on job names
     allow: tuple[ExcusableFailure, ...] = ()
     rules: tuple[LogRule, ...] = ()
+    optional: tuple[str, ...] = ()  # fnmatch patterns on the names of jobs that never block
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,3 +124,4 @@ class Config:
     drafts: bool = True
     debounce: float = 5.0  # how long a new push must stand before it runs
     timeout: float = 26 * 3600.0  # silence after which work counts as stuck
+    require: tuple[str, ...] = ()  # workflow file names that must pass, whatever starts them

@@ -1,13 +1,17 @@
 """docs/operations.md against the code."""
 
+import asyncio
 import dataclasses
 import re
 import shlex
 from pathlib import Path
 
+from click.testing import CliRunner
+
 from shunter import Settings
-from shunter.cli import main
+from shunter.cli import main, serve
 from shunter.metrics import Metrics
+from tests.runtime.node import payload
 
 PAGE = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
 
@@ -31,11 +35,30 @@ def test_every_metric_is_listed():
     assert set(re.findall(r"^\| `(shunter_\w+)`", PAGE, re.M)) == real
 
 
-def test_every_command_line_parses():
-    lines = re.findall(r"^shunter (.*)", PAGE, re.M)
+def test_the_serve_commands_parse():
+    lines = re.findall(r"^shunter serve(.*)", PAGE, re.M)
     assert lines
     for line in lines:
-        command, words = main, shlex.split(line, comments=True)
-        while hasattr(command, "get_command"):
-            command = command.get_command(None, words.pop(0))
-        assert command.make_context("shunter", words).args == []
+        assert serve.command.make_context("serve", shlex.split(line, comments=True)).args == []
+
+
+async def test_the_repair_commands_run(sqlite_node, tmp_path, monkeypatch):
+    @sqlite_node.app.on("star")
+    async def broken(event, ctx):
+        raise RuntimeError("out of order")
+
+    await sqlite_node.start()
+    await sqlite_node.deliver(payload(), delivery="ID")
+    await sqlite_node.advance(3 * 3600)
+    await sqlite_node.servers.pop().stop()
+    monkeypatch.chdir(tmp_path)  # the default URL now names the node's store
+    monkeypatch.delenv("SHUNTER_DATABASE_URL", raising=False)
+
+    said = {"list": "Parked: 1", "show": "out of order", "replay": "Replaying: 1"}
+    said |= {"disown": "no longer belongs", "move": "deliveries: 1"}
+    for line in re.findall(r"^shunter ((?:deliveries|store) .*)", PAGE, re.M):
+        words = shlex.split(re.sub(r"postgresql://\S+", "sqlite:///other.db", line), comments=True)
+        result = await asyncio.to_thread(CliRunner().invoke, main, words)
+        assert result.exit_code == 0, result.output
+        assert said.pop(words[1], "out of order") in result.output
+    assert said == {}

@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos bench bench-failover lint format clean
+.PHONY: demo test test-fast chaos bench bench-failover lint format clean
 
 demo: $(VENV)/.installed
 	$(BIN)/shunter demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup $(PYTEST_ARGS)
+
+test-fast: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow" $(PYTEST_ARGS)
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.chaos $(CHAOS_ARGS)

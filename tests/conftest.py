@@ -14,6 +14,30 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# `make test-fast` leaves these out, and whatever is marked `slow`.
+SLOW_PATHS = (
+    *("chaos", "deploy", "packaging", "scenarios", "speed", "testing"),
+    *("cli/test_serve.py", "dashboard/test_demo.py", "test_extending.py"),
+)
+SLOW_FIXTURES = {"browser", "installed", "postgres_url", "shared"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make test-fast`")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    slow_paths = [Path(__file__).parent / path for path in SLOW_PATHS]
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if (
+            any(item.path.is_relative_to(path) for path in slow_paths)
+            or SLOW_FIXTURES.intersection(item.fixturenames)
+            or parameters.get("database_url") == "postgresql"
+        ):
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def shared():

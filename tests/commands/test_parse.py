@@ -143,6 +143,7 @@ markdown = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=30).
 
 @given(markdown)
 def test_every_command_is_a_whole_line_of_the_comment(body):
+    assert names(f"/ci why\n\n{body}")[0] == "why"
     text = body.removeprefix("\ufeff").replace("\r", "\n").replace("\0", "\ufffd")
     lines = [line.strip() for line in text.split("\n")]
     assert all(invocation.line in lines for invocation in parse_commands(body, ALIASES))

@@ -32,6 +32,7 @@ def example_workflow():
 
 def replay(page):
     for session in examples(page, "console"):
+        assert session.startswith("$ shunter ")
         for exchange in session.split("$ shunter ")[1:]:
             command, _, output = exchange.partition("\n")
             assert CliRunner().invoke(main, shlex.split(command)).output == output

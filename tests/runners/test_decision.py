@@ -50,11 +50,11 @@ def test_experiments_are_drawn_independently():
 
 @given(st.integers(1, 10**7), st.floats(0, 100), st.floats(0, 100))
 def test_raising_a_percentage_only_adds_pull_requests(pr, one, other):
-    low, high = (
-        decide(Rollout((Experiment("lf", percent),)), Request("a/b", pr)).experiments
-        for percent in sorted((one, other))
+    none, low, high, everyone = (
+        set(decide(Rollout((Experiment("lf", percent),)), Request("a/b", pr)).experiments)
+        for percent in sorted((0, one, other, 100))
     )
-    assert set(low) <= set(high)
+    assert set() == none <= low <= high <= everyone == {"lf"}
 
 
 def test_a_lost_personal_draw_is_final_and_the_lowest_percentage_counts():

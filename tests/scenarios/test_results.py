@@ -120,7 +120,9 @@ async def test_check_writes_grow_with_platforms_and_not_with_jobs(rig):
         repo = await create(rig, workflows=workflows, name=f"example/with-{count}")
         for shard in range(1, count + 1):
             repo.set_duration(f"linux-test ({shard})", 40 * MINUTE * shard / count)
-        writes.append(len((await finished(rig, repo)).check_writes))
+        pull = await finished(rig, repo)
+        assert pull.check("CI / linux").title == f"{count} passed"
+        writes.append(len(pull.check_writes))
     assert max(writes) <= 9
 
 

@@ -41,6 +41,8 @@ class Sent(Exception):
 class Recorder:
     """Stands in for the client, and ends each call at its request."""
 
+    api_version = ""
+
     def __init__(self):
         self.requests = []
 
@@ -49,6 +51,9 @@ class Recorder:
         raise Sent
 
     pages = page = fetch
+
+    async def link(self, path):
+        await self.fetch(path, bytes)
 
 
 def called_methods():

@@ -448,6 +448,14 @@ async def test_watch_only(github, repo, doctor):
     report.has("skipped", "rulesets")
 
 
+async def test_an_app_that_only_routes_needs_no_write_access_to_contents(github, repo, doctor):
+    github.set_permission("contents", "read")
+    repo.commit(dict.fromkeys(FILES) | {CONFIG: "runners: {failover: {queued_over: 30m}}"})
+    report = await doctor()
+    assert not report.faults
+    report.has("ok", "permissions", "to route")
+
+
 async def test_a_broken_config_does_not_hide_other_repositories(github, repo, doctor):
     github.create_repository("example/sound")
     repo.commit({CONFIG: FILES[CONFIG].replace("pull.yml", "pul.yml")})

@@ -24,8 +24,8 @@ def permissions(*, watch_only: bool = False, variables: bool = False) -> dict[st
 
 
 def is_watch_only(granted: Mapping[str, str]) -> bool:
-    """Whether it was meant so. With just one of the two, the other has been forgotten."""
-    return granted.get("contents") != "write" and "workflows" not in granted
+    """Only dispatch needs more. Whether a repository wants that is for its config to say."""
+    return granted.get("contents") != "write"
 
 
 def lacking(wanted: Mapping[str, str], granted: Mapping[str, str]) -> dict[str, str]:

@@ -35,7 +35,9 @@ def judge_app(app: RemoteApp, events: Collection[str]) -> Iterator[Finding]:
         text = f"The App lacks {_grants(lacking)}."
         yield Finding("permissions", "error", text, f"Add that at {page}")
     elif watch_only:
-        yield Finding("permissions", "ok", "The App has all it needs to watch. It is watch-only.")
+        yield Finding(
+            "permissions", "ok", "The App has all it needs to watch and to route. It is watch-only."
+        )
     else:
         yield Finding("permissions", "ok", "The App has all it needs to watch and to dispatch.")
     if unheard := set(events) - set(app.events):

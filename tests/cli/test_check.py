@@ -28,7 +28,7 @@ def checkout(tmp_path):
 def test_warnings_alone_pass_and_actions_are_found_wherever_they_are(checkout):
     result = check(checkout((ACTION, "ready", "${{ github.head_ref }}")))
     assert result.exit_code == 0
-    assert result.stdout.startswith(f"{ACTION}:4: warning: `github.head_ref` is empty")
+    assert f"\n{ACTION}:4: warning: `github.head_ref` is empty" in result.stdout
     assert result.stdout.endswith("0 errors, 1 warning\n")
 
 
@@ -38,6 +38,7 @@ def test_json(checkout):
     assert json.loads(result.stdout) == {
         "errors": 1,
         "warnings": 0,
+        "counting": None,
         "problems": [
             {
                 "file": CONFIG,
@@ -101,4 +102,24 @@ def test_what_migrate_writes_has_no_findings(shared, tmp_path, name):
         folder.chmod(0o700)
     assert CliRunner().invoke(main, ["migrate", str(root), "--write"]).exit_code == 0
     assert (root / CONFIG).exists()
-    assert check(root).stdout == "0 errors, 0 warnings\n"
+    assert check(root).stdout.endswith("\n\n0 errors, 0 warnings\n")
+
+
+def test_it_says_what_does_not_count_and_how_to_count_it(checkout):
+    root = checkout(
+        (".github/workflows/b.yml", "", "on: pull_request_target\njobs: {a: {runs-on: x}}")
+    )
+    text = check(root).stdout
+    assert "Does not count (on `pull_request_target`): b.yml\n" in text
+    assert "`require: [b.yml]`" in text
+    assert json.loads(check(root, "--json").stdout)["counting"]["require"] == "require: [b.yml]"
+
+
+def test_enterprise_server_takes_ten_inputs(checkout, monkeypatch):
+    more = "".join(f"      i{n}:\n" for n in range(7))
+    root = checkout((".github/workflows/pull.yml", "      mode:", more + "      mode:"))
+    assert check(root).exit_code == 0
+    assert "has 11 inputs" in check(root, "--enterprise-server").stdout
+    monkeypatch.setenv("GITHUB_API_URL", "https://git.example.com/api/v3")
+    assert check(root).exit_code == 1
+    assert check(root, "--no-enterprise-server").exit_code == 0

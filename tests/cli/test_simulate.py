@@ -215,4 +215,4 @@ def test_a_terminal_gets_live_progress(checkout):
 
 def test_the_example_repository_is_sound():
     result = invoke("check", EXAMPLE, "--rollout", EXAMPLE / "rollout.txt")
-    assert result.output == "0 errors, 0 warnings\n"
+    assert result.output.endswith("\n\n0 errors, 0 warnings\n")

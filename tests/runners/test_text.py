@@ -148,3 +148,27 @@ def test_any_text_gives_a_decision_and_can_be_stored(text):
 def test_a_stray_user_line_never_touches_the_others(noise):
     rollout = parse_rollout(f"{CLEAN}@zed{noise}\n").for_users(["mira", "tom", "ada"])
     assert meaning(rollout) == meaning(parse_rollout(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("added", "line", "words"),
+    [
+        ("<!-- away\n@eve,lf\n-->\n", 12, "inside an HTML comment"),
+        ("eve,lf\n", 11, "no at sign"),
+        ("- eve,-lf,gpu2:5\n", 11, "no at sign"),
+        ("@eve\n", 11, "has no experiment"),
+        ("@eve, # later\n", 11, "has no experiment"),
+    ],
+)
+def test_a_user_line_without_effect_is_ignored_and_its_cause_named(added, line, words):
+    rollout = parse_rollout(CLEAN + added + "Thanks, all\n")
+    assert meaning(rollout) == meaning(parse_rollout(CLEAN))
+    (warning,) = rollout.warnings
+    assert warning.startswith(f"Line {line}: ")
+    assert words in warning
+
+
+def test_an_html_comment_that_is_never_closed_hides_no_user():
+    assert meaning(parse_rollout(CLEAN.replace("@tom", "<!--\n@tom"))) == meaning(
+        parse_rollout(CLEAN)
+    )

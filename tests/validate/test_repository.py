@@ -210,3 +210,32 @@ def test_typos_are_judged_by_the_commands_that_exist():
 def test_the_self_repository_prefix_is_followed():
     files = edited((PULL, "./", "$/"), (BUILD, "./", "$/"), (ACTION, "ready", NUMBER))
     assert [(problem.file, problem.line) for problem in check_repository(files)] == [(ACTION, 4)]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "words"),
+    [
+        (", ".join(f"{axis}: {list(range(16))}" for axis in "abcdefgh"), "more than 256"),
+        ("a: [1], exclude: [{a: 1}]", "is empty"),
+        ("a: '${{ fromJSON(vars.A) }}'", None),
+        ("a: ['${{ vars.A }}'], include: ['${{ fromJSON(vars.B) }}']", None),
+    ],
+)
+def test_a_matrix_that_github_refuses_is_an_error_in_any_workflow(matrix, words):
+    text = f"on: pull_request\njobs:\n  a: {{runs-on: x, strategy: {{matrix: {{{matrix}}}}}}}"
+    found = [
+        (p.severity, p.line, words in p.cause) for p in check_repository(edited((OTHER, "", text)))
+    ]
+    assert found == ([("error", 3, True)] if words else [])
+
+
+def test_a_shared_group_whose_runs_wait_their_turn_is_fine():
+    assert not check_repository(
+        edited((PULL, GROUP, "all"), (PULL, "cancel-in-progress: true", "queue: max"))
+    )
+
+
+def test_new_syntax_is_read():
+    parallel = f"- parallel: [{{run: 'echo {NUMBER}', background: true}}]\n      - wait-all:\n      - run: |"
+    files = edited((PULL, "- run: |", parallel), (PULL, "jobs:", "cache-mode: read\njobs:"))
+    assert [(p.line, "is empty" in p.cause) for p in check_repository(files)] == [(23, True)]

@@ -11,9 +11,23 @@ import click
 from shunter.config import CONFIG_PATH, config_schema
 from shunter.logs import printable
 from shunter.problems import Problem
-from shunter.validate import check_repository, check_rollout
+from shunter.validate import check_repository, check_rollout, what_counts
+from shunter.validate.counting import Counting
 from shunter.workflows import WORKFLOWS
 from shunter.yamldoc import MAX_SIZE
+
+
+def _on_enterprise_server() -> bool:
+    """By Shunter's own setting, or by the one that a workflow run has."""
+    url = os.environ.get("SHUNTER_GITHUB_API_URL") or os.environ.get("GITHUB_API_URL", "")
+    return url.strip().rstrip("/").endswith("/api/v3")
+
+
+enterprise_server_option = click.option(
+    "--enterprise-server/--no-enterprise-server",
+    default=_on_enterprise_server,
+    help="Hold to Enterprise Server's 10 dispatch inputs. Default: if the API's URL is one's.",
+)
 
 
 @click.command()
@@ -33,8 +47,14 @@ from shunter.yamldoc import MAX_SIZE
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--rollout", type=click.File("rb"), metavar="FILE", help="Check a rollout text.")
 @click.option("--schema", is_flag=True, help="Print the config's JSON Schema, and check nothing.")
+@enterprise_server_option
 def command(
-    directory: Path | None, output: str, as_json: bool, rollout: BinaryIO | None, schema: bool
+    directory: Path | None,
+    output: str,
+    as_json: bool,
+    rollout: BinaryIO | None,
+    schema: bool,
+    enterprise_server: bool,
 ) -> None:
     """Validate a checkout's Shunter config and workflows. Exits 1 on errors.
 
@@ -43,9 +63,10 @@ def command(
     if schema:
         click.echo(json.dumps(config_schema(), indent=2))
         return
-    problems = []
+    problems: list[Problem] = []
+    counting = None
     if directory or not rollout:
-        problems += _check_directory(directory or Path())
+        problems, counting = _check_directory(directory or Path(), enterprise_server)
     if rollout:
         problems += check_rollout(rollout.read(MAX_SIZE + 1), rollout.name)
 
@@ -53,10 +74,11 @@ def command(
     warnings = len(problems) - errors
     if as_json or output == "json":
         found = [asdict(problem) for problem in problems]
-        click.echo(
-            json.dumps({"errors": errors, "warnings": warnings, "problems": found}, indent=2)
-        )
+        report = {"errors": errors, "warnings": warnings, "problems": found}
+        click.echo(json.dumps(report | {"counting": counting and asdict(counting)}, indent=2))
     else:
+        if counting and output == "text":
+            click.echo("\n".join(map(printable, counting.lines())) + "\n")
         for problem in problems:
             click.echo(_annotation(problem) if output == "github" else _text(problem))
         click.echo(f"{_count(errors, 'error')}, {_count(warnings, 'warning')}")
@@ -64,12 +86,13 @@ def command(
         raise SystemExit(1)
 
 
-def _check_directory(root: Path) -> list[Problem]:
+def _check_directory(root: Path, enterprise_server: bool) -> tuple[list[Problem], Counting | None]:
     if not (root / WORKFLOWS).is_dir() and not (root / CONFIG_PATH).exists():
         cause = f"There is no {WORKFLOWS} folder here."
-        return [Problem(str(root), None, cause, "Give the root of a checkout.")]
+        return [Problem(str(root), None, cause, "Give the root of a checkout.")], None
     files = _Checkout(root)
-    return [*check_repository(files), *files.unreadable.values()]
+    problems = check_repository(files, enterprise_server=enterprise_server)
+    return [*problems, *files.unreadable.values()], what_counts(files)
 
 
 class _Checkout(dict[str, bytes]):

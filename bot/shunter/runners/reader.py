@@ -64,6 +64,10 @@ class RolloutReader:
             cause = f"{_quote(login)} is not a login, so the line is ignored."
             self.warn(line, cause, "Put a comma between the login and each experiment.")
             return
+        if not any(entries):
+            cause = f"{_quote(login)} has no experiment, so the line has no effect."
+            self.warn(line, cause, "Add one after a comma, or remove the line.")
+            return
         if plain != text or plain.rstrip().split(",")[0] != login or "\t" in plain.strip():
             tidy = _quote(",".join([login, *filter(None, entries)]))
             self.warn(line, f"The line is read as {tidy}.", "Leave out everything else.")

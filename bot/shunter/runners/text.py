@@ -15,6 +15,8 @@ _MAX_REPAIRED_EXPERIMENTS = 100
 
 _SETTINGS_START = re.compile(r"""[\s`]*(?:\{\s*)?["']?(experiments)["']?\s*:""", re.IGNORECASE)
 _USER_LINE = re.compile(r"([\s*+•`-]*(?:(?:[0-9]+[.)]|\[[ xX]\])[\s*`]+)?)@(.*)")
+# With no space after the comma, since prose has one.
+_USER_WITHOUT_AT = re.compile(r"[\s*+•-]*+[\w-]++(?:,[\w:.%-]++)++,?\s*")
 _END_OF_SETTINGS = re.compile(r"\s*(?:---|```|~~~)")
 _CONTINUATION = re.compile(r"\s*(?:[}\]]|- )")  # YAML lets these stand at their key's indent
 _YAML_LINE = re.compile(r"\s*(?:$|#|[\w-]+:(?:\s|$))")
@@ -56,8 +58,11 @@ def _read(lines: list[str], reader: RolloutReader) -> bool:
     if settings:
         _check_layout(lines, settings, reader)
         return _read_settings(lines, settings, reader)
+    hidden = _in_html_comments(lines)
     for number, line in enumerate(lines, 1):
-        if line.strip(" \t`-") and not line.startswith("#") and not _USER_LINE.match(line):
+        is_user = _USER_LINE.match(line) or _USER_WITHOUT_AT.fullmatch(line)
+        is_comment = line.startswith(("#", "<!--")) or number - 1 in hidden
+        if line.strip(" \t`-") and not is_user and not is_comment:
             remedy = "Start the settings with it. To have none, write `experiments: {}`."
             reader.warn(number, "The text has no `experiments:` line.", remedy)
             return False
@@ -81,8 +86,14 @@ def _find_settings(lines: list[str]) -> range:
 
 def _read_users(lines: list[str], settings: range, reader: RolloutReader) -> None:
     separators = 0
+    hidden = _in_html_comments(lines)
     for index, line in enumerate(lines):
-        if user := _USER_LINE.match(line):
+        user = _USER_LINE.match(line)
+        if user and index in hidden:
+            cause = "This user line is ignored, as it is inside an HTML comment."
+            remedy = "Remove it, or put `#` before it: PyTorch's script would still read it."
+            reader.warn(index + 1, cause, remedy)
+        elif user:
             bullet, rest = user.groups()
             if bullet.strip(" \t-"):
                 cause = "PyTorch's script would skip this user line for what is before the login."
@@ -91,10 +102,28 @@ def _read_users(lines: list[str], settings: range, reader: RolloutReader) -> Non
                 cause = "PyTorch's script would skip this user line, as it follows a second `---`."
                 reader.warn(index + 1, cause, "Keep one `---`, between settings and users.")
             reader.read_user(rest, index + 1)
-        elif settings and index not in settings and _STRAY_SETTING.match(line):
+        elif index in settings or index in hidden:
+            pass
+        elif settings and _STRAY_SETTING.match(line):
             cause = f"This line is ignored, as the settings end on line {settings.stop}."
             reader.warn(index + 1, cause, "Indent every experiment under one `experiments:`.")
+        elif _USER_WITHOUT_AT.fullmatch(line):
+            cause = "This line is ignored, as it has no at sign before the login."
+            reader.warn(index + 1, cause, "Add one, if it is meant as a user line.")
         separators += line.count("---")
+
+
+def _in_html_comments(lines: list[str]) -> set[int]:
+    """The indexes of the lines that start inside a comment. One never closed hides nothing."""
+    hidden: set[int] = set()
+    opened = None
+    for index, line in enumerate(lines):
+        if opened is not None and "-->" in line:
+            hidden.update(range(opened + 1, index + 1))
+            opened = None
+        if opened is None and line.rfind("<!--") > line.rfind("-->"):
+            opened = index
+    return hidden
 
 
 def _check_layout(lines: list[str], settings: range, reader: RolloutReader) -> None:

@@ -11,6 +11,7 @@ from shunter.validate.lines import line_of
 from shunter.validate.samples import SampleDispatch
 from shunter.workflows import ExpressionError, Input, Workflow, render
 from shunter.workflows.expressions.values import to_number
+from shunter.workflows.workflow import ENTERPRISE_SERVER_INPUTS
 from shunter.yamldoc import YamlMap
 
 _PREFIX_INPUT = "label-type"
@@ -68,6 +69,14 @@ def misplaced_inputs(workflow: Workflow) -> Iterator[Problem]:
             yield Problem(workflow.path, trigger.line_of(key), cause, "Did you mean `inputs`?")
         else:
             yield Problem(workflow.path, trigger.line_of(key), cause, "Move it under `inputs:`.")
+
+
+def too_many_for_enterprise_server(workflow: Workflow) -> Iterator[Problem]:
+    if (count := len(workflow.dispatch_inputs or ())) > ENTERPRISE_SERVER_INPUTS:
+        cause = f"`workflow_dispatch` has {count} inputs."
+        remedy = f"Enterprise Server allows {ENTERPRISE_SERVER_INPUTS}: remove some."
+        line = line_of(workflow.raw, "on", "workflow_dispatch")
+        yield Problem(workflow.path, line, cause, remedy)
 
 
 def input_problems(workflow: Workflow, listed: WorkflowConfig, root: object) -> Iterator[Problem]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from shunter.budget import OverBudget, limit, spend, spend_on_text
@@ -11,11 +12,18 @@ from shunter.config.shapes import quote
 from shunter.problems import InputError, Problem, nearest, too_much_work
 from shunter.runners.text import read_rollout
 from shunter.validate.concurrency import shared_groups
-from shunter.validate.dispatch import dispatch_obstacles, input_problems, misplaced_inputs
+from shunter.validate.counting import Counting, counted, counting
+from shunter.validate.dispatch import (
+    dispatch_obstacles,
+    input_problems,
+    misplaced_inputs,
+    too_many_for_enterprise_server,
+)
 from shunter.validate.leftovers import leftovers, undeclared_reads
 from shunter.validate.lines import line_of
 from shunter.validate.matrices import broken_matrices
 from shunter.validate.names import clashing_jobs, dangling_names
+from shunter.validate.required import required_problems, waiting_jobs
 from shunter.validate.triggers import (
     double_starts,
     fired_by_our_branches,
@@ -23,7 +31,7 @@ from shunter.validate.triggers import (
     stands_in_for_tag,
 )
 from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
-from shunter.workflows.calls import local_action_paths, local_callee
+from shunter.workflows.calls import called_workflows, local_action_paths, local_callee
 from shunter.workflows.jobs import written_steps
 from shunter.yamldoc import YamlMap, decode_text, load_yaml
 
@@ -33,7 +41,9 @@ _WORKFLOW_PATH = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _CONFIG_LOOKALIKE = re.compile(r"(\.github/(workflows/)?)?\.?shunter\.ya?ml", re.IGNORECASE)
 
 
-def check_repository(files: Mapping[str, bytes]) -> list[Problem]:
+def check_repository(
+    files: Mapping[str, bytes], *, enterprise_server: bool = False
+) -> list[Problem]:
     """Every finding, by file and line.
 
     `files` holds, by path from the repository's root, the config if there is one, all workflows,
@@ -43,7 +53,7 @@ def check_repository(files: Mapping[str, bytes]) -> list[Problem]:
     repository = _Repository(files)
     try:
         with limit(MAX_STEPS):
-            for problem in repository.problems():
+            for problem in repository.problems(enterprise_server):
                 spend(20)
                 problems[problem] = None
     except OverBudget:
@@ -51,6 +61,18 @@ def check_repository(files: Mapping[str, bytes]) -> list[Problem]:
         cause = f"The check stopped here: all files together take more than {MAX_STEPS:,} steps."
         problems[replace(problem, cause=cause)] = None
     return sorted(problems, key=lambda problem: (problem.file, problem.line or 0))
+
+
+def what_counts(files: Mapping[str, bytes]) -> Counting | None:
+    """What counts toward `CI`. None if the config has errors, or the files are too much work."""
+    with suppress(OverBudget), limit(MAX_STEPS):
+        config, _ = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH)
+        workflows = []
+        for path in sorted(filter(_WORKFLOW_PATH.fullmatch, files)):
+            with suppress(InputError):
+                workflows.append(parse_workflow(files[path], path))
+        return None if config is None else counting(workflows, config)
+    return None
 
 
 def check_rollout(source: str | bytes, file: str) -> list[Problem]:
@@ -71,7 +93,7 @@ class _Repository:
         self._workflows: dict[str, Workflow] = {}
         self._searched: set[str] = set()
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self, enterprise_server: bool) -> Iterator[Problem]:
         for path in self._paths:
             self.reading = path
             try:
@@ -87,6 +109,8 @@ class _Repository:
             self.reading = workflow.path
             yield from misplaced_inputs(workflow)
             yield from broken_matrices(workflow)
+            if enterprise_server:
+                yield from too_many_for_enterprise_server(workflow)
             yield from clashing_jobs(workflow, config or Config(), self._workflows.get)
         if config is not None:
             yield from self._against_config(config, load_yaml(source, CONFIG_PATH))
@@ -103,7 +127,11 @@ class _Repository:
     def _against_config(self, config: Config, root: object) -> Iterator[Problem]:
         self.reading = CONFIG_PATH
         yield from dangling_names(config, root, self._names)
+        yield from required_problems(config, root, self._names, self._workflows)
         for workflow in self._workflows.values():
+            if (counts := counted(workflow, config)) and counts.counts != "no":
+                for each in self._with_callees(workflow):
+                    yield from waiting_jobs(each, workflow)
             if config.workflows:
                 yield from fired_by_our_branches(workflow, config)
             if workflow.file not in config.workflows:
@@ -146,6 +174,12 @@ class _Repository:
                 spend_on_text(len(self._files[path]))
                 on_pull_request = listed.on.pull_request is not None
                 yield from leftovers(path, document, lines, on_pull_request=on_pull_request)
+
+    def _with_callees(self, workflow: Workflow) -> list[Workflow]:
+        try:
+            return [workflow, *called_workflows(workflow, self._workflows.get).values()]
+        except InputError:
+            return [workflow]
 
     def _used_documents(self, workflow: Workflow) -> dict[str, YamlMap | None]:
         """The workflow, and the local workflows and actions it reaches. None is unreadable."""

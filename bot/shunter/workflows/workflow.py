@@ -11,6 +11,7 @@ from shunter.yamldoc import MAX_STEPS, YamlList, YamlMap, load_yaml
 
 WORKFLOWS = ".github/workflows"
 MAX_DISPATCH_INPUTS = 25
+ENTERPRISE_SERVER_INPUTS = 10
 _FILTERED_EVENTS = ("push", "pull_request", "pull_request_target", "merge_group", "workflow_run")
 
 

@@ -24,7 +24,9 @@ class _Files(dict[str, bytes]):
         return True
 
 
-async def check_branch(repo: RepoAPI, branch: str) -> tuple[dict[str, bytes], list[Problem]]:
+async def check_branch(
+    repo: RepoAPI, branch: str, *, enterprise_server: bool
+) -> tuple[dict[str, bytes], list[Problem]]:
     """The files that matter, by path, and what is wrong with them."""
     wanted = {
         entry.path
@@ -36,7 +38,7 @@ async def check_branch(repo: RepoAPI, branch: str) -> tuple[dict[str, bytes], li
     while True:
         files.update(await _read(repo, branch, sorted(wanted)))
         asked |= wanted
-        problems = check_repository(files)
+        problems = check_repository(files, enterprise_server=enterprise_server)
         wanted = {path for path in files.missed - asked if _is_action(path)}
         if not wanted:
             return dict(files), problems

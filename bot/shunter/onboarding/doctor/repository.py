@@ -13,22 +13,27 @@ from shunter.onboarding.doctor.identity import RemoteApp
 from shunter.onboarding.doctor.remote_files import check_branch
 from shunter.onboarding.doctor.rulesets import examine_rulesets
 from shunter.problems import Problem
-from shunter.validate import check_rollout
+from shunter.validate import check_rollout, what_counts
+from shunter.validate.counting import Counting
 
 _PROBLEMS_SHOWN = 10
 
 
 async def examine_repository(
-    github: GitHub, app: RemoteApp, repository: Repository
+    github: GitHub, app: RemoteApp, repository: Repository, *, enterprise_server: bool
 ) -> AsyncIterator[Finding]:
     name = repository.full_name
-    files, problems = await check_branch(RepoAPI(github, name), repository.default_branch)
+    files, problems = await check_branch(
+        RepoAPI(github, name), repository.default_branch, enterprise_server=enterprise_server
+    )
     config = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH)[0] or Config()
     findings = [*_shown("config", problems), *_unmet_needs(config, app)]
     if not any(finding.status == "error" for finding in findings):
         yield Finding("config", "ok", _summary(files, config))
     for finding in findings:
         yield finding
+    if counting := what_counts(files):
+        yield _counting_finding(counting)
     if config.runners.rollout:
         for finding in await _examine_rollout(github, name, config.runners.rollout):
             yield finding
@@ -43,6 +48,14 @@ def _summary(files: Mapping[str, bytes], config: Config) -> str:
     if CONFIG_PATH not in files:
         return f"There is no {CONFIG_PATH}, so Shunter watches the runs that GitHub starts."
     return f"{CONFIG_PATH} is valid, and lists {counted(len(config.workflows), 'workflow')}."
+
+
+def _counting_finding(counting: Counting) -> Finding:
+    """A workflow that does not count is often a labeller, so only an empty `CI` is a warning."""
+    text = " ".join(line.removesuffix(".") + "." for line in counting.lines())
+    if counting.require and not any(each.counts == "yes" for each in counting.workflows):
+        return Finding("counts", "warning", text, "Do that before you make `CI` a required check.")
+    return Finding("counts", "ok", text)
 
 
 def _needs_branch(config: Config) -> bool:

@@ -99,7 +99,7 @@ async def test_a_healthy_installation(github, doctor):
     assert {each["status"] for each in report.findings} == {"ok"}
     assert [each["test"] for each in report.findings] == [
         *("settings", "database", "clock", "key", "permissions", "events", "webhook"),
-        *("deliveries", "installations", "installation", "config", "rulesets"),
+        *("deliveries", "installations", "installation", "config", "counts", "rulesets"),
     ]
     writes = {call.endpoint for call in github.calls if call.method != "GET"}
     assert writes == {"/app/installations/{installation_id}/access_tokens"}
@@ -120,6 +120,20 @@ async def test_enterprise_server(github, doctor, monkeypatch):
     monkeypatch.setenv("SHUNTER_GITHUB_API_URL", f"{github.url}/api/v3")
     assert not (await doctor()).faults
     assert all(call.enterprise_path for call in github.calls)
+
+
+async def test_too_many_inputs_for_enterprise_server(github, repo, doctor, monkeypatch):
+    inputs = ", ".join(f"i{n}: {{}}" for n in range(11))
+    text = f"on: {{workflow_dispatch: {{inputs: {{{inputs}}}}}}}\njobs: {{a: {{runs-on: x}}}}"
+    repo.commit({".github/workflows/manual.yml": text})
+    monkeypatch.setenv("SHUNTER_GITHUB_API_URL", f"{github.url}/api/v3")
+    (await doctor()).only("error", "config", "manual.yml", "has 11 inputs")
+
+
+async def test_tests_that_do_not_count(repo, doctor):
+    copied = "on: {push: {branches: ['pull-request/*']}}\njobs: {a: {runs-on: x}}"
+    repo.commit({CONFIG: None, ".github/workflows/pull.yml": copied})
+    (await doctor()).only("warning", "counts", "copied branch", "`require: [pull.yml]`")
 
 
 async def test_an_api_version_that_will_end(github, doctor):

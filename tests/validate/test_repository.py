@@ -236,6 +236,6 @@ def test_a_shared_group_whose_runs_wait_their_turn_is_fine():
 
 
 def test_new_syntax_is_read():
-    parallel = f"- parallel: [{{run: 'echo {NUMBER}', background: true}}]\n      - wait-all:\n      - run: |"
+    parallel = f"- parallel: [{{run: 'echo {NUMBER}'}}]\n      - wait-all:\n      - run: |"
     files = edited((PULL, "- run: |", parallel), (PULL, "jobs:", "cache-mode: read\njobs:"))
     assert [(p.line, "is empty" in p.cause) for p in check_repository(files)] == [(23, True)]

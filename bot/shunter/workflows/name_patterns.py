@@ -24,6 +24,7 @@ _CUT = "..."
 
 def name_pattern(written: str, contexts: Contexts | None, shown: Sequence[str] = ()) -> str:
     """One level of a name. Without `contexts` no expression is known. `shown` are matrix values."""
+    spend_on_text(len(written))
     template = parse_template(written)
     text = ANY.join(template.literals)
     if contexts is not None:

@@ -185,6 +185,6 @@ def _item(owner: object, key: object) -> object:
 def _property(owner: Mapping[str, object], name: str) -> object:
     if name in owner:
         return owner[name]
-    spend(1 + len(owner) // 3)
+    spend(4 + len(owner) // 2)
     folded = fold(name)
     return next((owner[key] for key in owner if fold(key) == folded), _MISSING)

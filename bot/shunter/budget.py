@@ -2,7 +2,7 @@
 
 Limits on size do not bound work: six kilobytes of aliases and matrices can ask for minutes. So
 every loop over an outsider's data calls `spend`, and the entry points run under a `limit`. Steps
-are counted, not timed, so one input always gets one answer. A step is about half a microsecond.
+are counted, not timed, so one input always gets one answer. A step is under a microsecond.
 
 The count is kept in a context variable, as `decimal` keeps its precision. It is no argument, since
 it would have to pass through every function of the expression language.

@@ -35,7 +35,7 @@ class Call:
     rest: str  # the raw text after the command's name
     login: str
     number: int
-    pull: Target  # wishes made through it earn the success reaction only once they are granted
+    pull: Target  # the success reaction waits until requests made through it are applied
 
 
 CommandHandler = Callable[[Call, "Context"], Awaitable[str | None]]

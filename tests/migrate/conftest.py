@@ -48,10 +48,10 @@ class Project:
         return migration
 
     def reason(self, name="ci.yml"):
-        """Why the workflow is left, having checked that nothing was touched."""
+        """Why the workflow is left, having checked that at most it was routed."""
         before = self.files()
         migration = self.migrate()
-        assert self.files() == before
+        assert self.files() == before or (migration.routed and not migration.converted)
         return migration.left[name][0]
 
 

@@ -113,7 +113,7 @@ def test_nothing_outside_the_checkout_is_touched(project, tmp_path_factory):
         "ci.yml", f"{GOOD}\n    steps: [{{uses: ./link}}, {{uses: ./../{outside.parent.name}}}]"
     )
     (project.root / "link").symlink_to(outside.parent)
-    assert migrate(project, "--write").output.count("not in this checkout") == 2
+    assert migrate(project, "--write").output.count(f"./../{outside.parent.name}, ./link") == 1
     assert outside.read_text() == text
 
 

@@ -27,7 +27,7 @@ def checkout(**inputs):
         ({"REF": REF}, {"run": "make ${{ contains(env.ref, 'pull') && 'test' || 'deploy' }}"}),
         ({"REF": REF}, {"run": '[[ "$REF" == refs/heads/* ]] && deploy'}),
         ({}, {"run": f'git fetch --tags\n[[ "{REF}" == refs/heads/* ]] && deploy'}),
-        ({}, {"run": 'case "$GITHUB_REF" in\nrefs/pull/*) test ;;\n*) deploy ;;\nesac'}),
+        ({}, {"run": 'git fetch\ncase "$GITHUB_REF" in\nrefs/pull/*) test ;;\n*) deploy ;;\nesac'}),
         ({}, {"uses": "a/script@v7", "with": {"script": "context.ref.startsWith('refs/pull')"}}),
     ],
 )

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from shunter.config import CONFIG_PATH
+from shunter.workflows import render
 
 
 def add(project, *steps, on="pull_request", head="", job="", name="ci.yml"):
@@ -18,8 +19,9 @@ def add(project, *steps, on="pull_request", head="", job="", name="ci.yml"):
     ("step", "words"),
     [
         ({"run": 'jq . "$GITHUB_EVENT_PATH"'}, "GITHUB_EVENT_PATH"),
-        ({"run": "git diff origin/$GITHUB_BASE_REF"}, "GITHUB_BASE_REF"),
-        ({"run": "echo $GITHUB_REF | cut -d/ -f3"}, "GITHUB_REF"),
+        ({"run": "docker run -e GITHUB_BASE_REF lint"}, "GITHUB_BASE_REF"),
+        ({"run": "docker run lint sh -c 'diff $GITHUB_BASE_REF'"}, "GITHUB_BASE_REF"),
+        ({"run": "echo $GITHUB_REF | cut -d/ -f3; echo r=$GITHUB_REF >> out"}, "GITHUB_REF"),
         (
             {"uses": "actions/github-script@v7", "with": {"script": "context.issue"}},
             "context.issue",
@@ -27,9 +29,10 @@ def add(project, *steps, on="pull_request", head="", job="", name="ci.yml"):
         ({"uses": "org/retry@v3", "with": {"command": "lint $GITHUB_BASE_REF"}}, "GITHUB_BASE_REF"),
         ({"uses": "a/script@v7", "with": {"script": "context.payload?.pull_request"}}, "payload"),
         ({"uses": "a/script@v7", "with": {"script": "let {number} = context.payload"}}, "payload"),
-        ({"run": "echo ${{ github.event.pull_request.body }}"}, "would be empty"),
+        ({"run": "echo ${{ github.event.pull_request.commits }}"}, "would be empty"),
         ({"run": "echo ${{ toJSON(github.event) }}"}, "toJSON(github.event)"),
-        ({"run": "echo ${{ github.event.action }}"}, "github.event.action"),
+        ({"run": "echo ${{ github.event.changes.title.from }}"}, "changes.title.from"),
+        ({"uses": "a/script@v7", "with": {"script": "context.payload.label"}}, "payload.label"),
         ({"run": "gh pr checkout 1"}, "approved commit"),
         ({"uses": "actions/checkout@v4", "with": {"ref": "refs/pull/1/head"}}, "approved commit"),
         (
@@ -67,17 +70,16 @@ def with_inputs(inputs):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"on": "{pull_request: {types: [opened, synchronize, labeled]}}"}, "`labeled`"),
+        ({"on": "{pull_request: {types: [opened, synchronize, assigned]}}"}, "`assigned`"),
+        ({"on": "{pull_request: {types: [closed]}}"}, "`closed`"),
+        ({"on": "{pull_request: {types: [synchronize, labeled]}}"}, "`opened`"),
         ({"on": "{pull_request: {types: [opened]}}"}, "`synchronize`"),
-        ({"on": with_inputs({"tag": {"required": True}})}, "no value for it"),
+        ({"on": with_inputs({"to": {"required": True, "type": "environment"}})}, "no value for it"),
         ({"on": with_inputs({"pr-number": {}})}, "its own input"),
         ({"on": with_inputs({f"i{n}": {} for n in range(25)})}, "26 inputs"),
         ({"on": "[pull_request, pull_request_target]"}, "`pull_request_target`"),
         ({"head": "concurrency: ${{ github.event.pull_request.base.sha }}"}, "concurrency group"),
         ({"head": "concurrency: ${{ github.workflow }}"}, "share its concurrency group"),
-        ({"job": "if: github.actor == 'dependabot[bot]'"}, "skips every job"),
-        ({"job": "if: github.event.pull_request.head.repo.full_name != 'a/b'"}, "own branches"),
-        ({"job": "if: github.event.pull_request.head.repo.fork == false"}, "from a fork"),
     ],
 )
 def test_a_workflow_that_shunter_would_run_differently(project, options, words):
@@ -87,28 +89,78 @@ def test_a_workflow_that_shunter_would_run_differently(project, options, words):
     assert reason.line
 
 
-def test_drafts(project):
-    on = "{pull_request: {types: [opened, synchronize, ready_for_review]}}"
-    add(project, {"run": "make", "if": "!github.event.pull_request.draft"}, on=on)
-    assert "runs less for a draft" in project.reason().cause
-    add(project, on=on, job="if: github.event.pull_request.draft == false")
+@pytest.mark.parametrize(
+    ("types", "carried"),
+    [
+        ("opened, synchronize, reopened", None),
+        ("opened, synchronize, ready_for_review", ...),
+        ("opened, synchronize, labeled, unlabeled, edited", ...),
+        ("labeled", ...),
+        ("opened, synchronize, edited, closed", "opened, synchronize, edited"),
+    ],
+)
+def test_trigger_types_go_to_the_config(project, types, carried):
+    step = {"if": "github.event.action != 'closed'", "run": "echo ${{ github.event.number }}"}
+    add(project, step, on=f"\n  pull_request:\n    types: [{types}]")
     project.convert()
-    assert project.config.workflows["ci.yml"].drafts is False
+    listed = project.config.workflows["ci.yml"].on.pull_request.types
+    assert (listed and ", ".join(listed)) == (types if carried is ... else carried)
+    kept = project.workflow("ci.yml").triggers.get("pull_request")
+    assert (kept and kept.types) == (("closed",) if "closed" in types else None)
+
+
+def test_a_workflow_that_waits_for_a_label_needs_no_opened(project):
+    gate = "if: contains(github.event.pull_request.labels.*.name, 'gpu')"
+    add(project, on="{pull_request: {types: [labeled, synchronize]}}", job=gate)
+    assert list(project.convert().converted) == ["ci.yml"]
+
+
+@pytest.mark.parametrize(
+    ("job", "drafts"), [("", None), ("if: true", None), ("if: ${{ X }}", False)]
+)
+def test_drafts_are_left_out_only_if_no_job_runs_for_them(project, job, drafts):
+    ready = "!github.event.pull_request['draft']"
+    add(project, {"run": "make", "if": ready}, job=job.replace("X", ready))
+    project.convert()
+    assert project.config.workflows["ci.yml"].drafts is drafts
 
 
 def test_drafts_are_noticed_in_a_file_that_was_rewritten_for_another_caller(project):
     add(
         project,
-        {"run": "make", "if": "!github.event.pull_request['draft']"},
         name="_a.yml",
         on="workflow_call",
+        job="if: github.event.pull_request.draft != true",
     )
-    jobs = "jobs: {a: {uses: ./.github/workflows/_a.yml}}"
-    project.add("first.yml", f"on: pull_request\n{jobs}")
+    for name in ("first.yml", "ci.yml"):
+        project.add(name, "on: pull_request\njobs: {a: {uses: ./.github/workflows/_a.yml}}")
+        project.convert()
+    assert project.config.workflows["ci.yml"].drafts is False
+
+
+def test_a_required_input_gets_a_value_that_the_workflow_never_sees(project):
+    required = {
+        "tag": {"required": True},
+        "to": {"required": True, "type": "choice", "options": ["prod"]},
+    }
+    add(project, {"run": "echo ${{ github.event.inputs.to }}"}, name="_a.yml", on="workflow_call")
+    call = "  b: {uses: ./.github/workflows/_a.yml}"
+    add(project, {"run": "echo ${{ inputs.tag }}"}, on=with_inputs(required))
+    project.add("ci.yml", project.text("ci.yml") + call)
     project.convert()
-    on = "{pull_request: {types: [opened, synchronize, ready_for_review]}}"
-    project.add("ci.yml", f"on: {on}\n{jobs}")
-    assert "runs less for a draft" in project.reason().cause
+    inputs = project.config.workflows["ci.yml"].inputs
+    assert inputs == {"tag": "unused", "to": "prod"}
+    assert project.workflow("ci.yml").dispatch_inputs["tag"].required
+    for name in ("ci.yml", "_a.yml"):
+        script = project.workflow(name).jobs["a"]["steps"][0]["run"]
+        sent = {**inputs, "shunter-run": "x"}
+        assert render(script, {"inputs": sent, "github": {"event": {"inputs": sent}}}) == "echo "
+
+
+def test_enterprise_server_takes_ten_inputs(project):
+    add(project, on=with_inputs({f"i{n}": {} for n in range(10)}))
+    assert "11 inputs" in project.migrate(max_inputs=10).left["ci.yml"][0].cause
+    assert list(project.convert().converted) == ["ci.yml"]
 
 
 def test_a_config_entry_that_disagrees_is_not_overwritten(project):
@@ -150,11 +202,10 @@ def test_warnings(project):
     warnings = "\n".join(map(str, project.convert().warnings))
     for words in (
         "tools/ref.py:2: The script reads `GITHUB_HEAD_REF`",
-        "ci.yml:10: The step reads `GITHUB_ACTOR`",
+        "ci.yml:10: A script reads the run's ref or actor",
         "stats.yml:8: It follows ci.yml and reads `workflow_run.head_sha`",
         "set `test: head`",
         "it is generated",
-        "may skip every job",
         "fire its `push`",
         "fire its `delete`",
         "ci.yml:7: `github.actor` becomes the pull request's author",
@@ -176,30 +227,6 @@ def test_what_trusts_a_branch_is_warned_of_once(project, job, words):
     (warning,) = project.convert().warnings
     assert (warning.place, warning.cause[: len(words)]) == (".github/workflows/a.yml:6", words)
     assert warning.cause.endswith("here and in 1 more place.")
-
-
-def test_an_unread_action_that_decides_which_jobs_run_is_singled_out(project):
-    project.add(
-        "ci.yml",
-        """
-        on: pull_request
-        jobs:
-          changes:
-            runs-on: x
-            outputs:
-              code: ${{ steps.filter.outputs.source }}
-              key: ${{ steps.cache.outputs.key }}
-            steps:
-              - {id: cache, uses: org/cache@v1}
-              - {id: filter, uses: org/changed-files@v1}
-          test:
-            needs: changes
-            if: needs.changes.outputs.code == 'true'
-            runs-on: x
-        """,
-    )
-    (warning,) = project.convert().warnings
-    assert (warning.line, "`org/changed-files` decides" in warning.cause) == (10, True)
 
 
 def test_a_job_that_could_pass_for_the_required_check_is_warned_of(project):

@@ -1,4 +1,4 @@
-"""`shunter migrate`: convert a checkout's workflows, so that Shunter dispatches them."""
+"""`shunter migrate`: convert a checkout's workflows, and wire them to the fleets."""
 
 import gc
 import re
@@ -6,11 +6,13 @@ from pathlib import Path
 
 import click
 
+from shunter.cli.check import enterprise_server_option
 from shunter.logs import printable
 from shunter.migrate import Checkout, Migration, plan_migration
 from shunter.migrate.diff import diff_lines
-from shunter.migrate.report import report_sections
+from shunter.migrate.report import report_sections, summary
 from shunter.problems import InputError
+from shunter.workflows.workflow import ENTERPRISE_SERVER_INPUTS, MAX_DISPATCH_INPUTS
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -34,7 +36,7 @@ def _variable_name(_ctx: click.Context, _param: click.Parameter, name: str | Non
     "--only",
     multiple=True,
     metavar="WORKFLOW...",
-    help="Convert just these, and do so even if they would behave differently.",
+    help="Change just these, and convert them even if they would behave differently.",
 )
 @click.option(
     "--variable",
@@ -42,10 +44,28 @@ def _variable_name(_ctx: click.Context, _param: click.Parameter, name: str | Non
     callback=_variable_name,
     help="The Actions variable that gives push, schedule and manual runs their fleet prefix.",
 )
+@click.option(
+    "--no-dispatch",
+    is_flag=True,
+    help="Change no trigger: only route the workflows. Forks then need no approval.",
+)
+@click.option(
+    "--routing-runner",
+    metavar="LABELS",
+    help="Where the routing job runs, with commas. At first it is ubuntu-latest.",
+)
+@enterprise_server_option
 def command(
-    directory: Path, more: tuple[str, ...], write: bool, only: tuple[str, ...], variable: str | None
+    directory: Path,
+    more: tuple[str, ...],
+    write: bool,
+    only: tuple[str, ...],
+    variable: str | None,
+    no_dispatch: bool,
+    routing_runner: str | None,
+    enterprise_server: bool,
 ) -> None:
-    """Convert the pull request workflows in DIR, and prove that they run as before.
+    """Convert the pull request workflows in DIR, and wire all workflows to the config's fleets.
 
     Prints a diff and a report. Exits 1 if a file is broken or cannot be written.
     """
@@ -54,7 +74,14 @@ def command(
     checkout = Checkout(directory)
     gc.disable()  # nearly all that is built lives to the end, and tracing it takes a tenth longer
     try:
-        migration = plan_migration(checkout, only + more, variable)
+        migration = plan_migration(
+            checkout,
+            only + more,
+            variable,
+            dispatch=not no_dispatch,
+            routing_runner=routing_runner,
+            max_inputs=ENTERPRISE_SERVER_INPUTS if enterprise_server else MAX_DISPATCH_INPUTS,
+        )
         if write:
             checkout.write(migration.changes)
     except InputError as error:
@@ -64,7 +91,7 @@ def command(
     finally:
         gc.enable()
     _show(migration)
-    click.echo(_summary(migration, write))
+    click.echo(summary(migration, written=write, dispatch=not no_dispatch))
     if migration.errors or (only and migration.left):
         raise SystemExit(1)
 
@@ -85,13 +112,3 @@ def _coloured(line: str) -> str:
     if text.startswith(("--- ", "+++ ")):
         text = printable(text)  # YAML allows no control characters, but a file's name does
     return (click.style(text, fg=_COLOURS[line[0]]) if line[0] in _COLOURS else text) + "\n"
-
-
-def _summary(migration: Migration, written: bool) -> str:
-    counts = f"{len(migration.converted)} converted, {len(migration.left)} left."
-    if not migration.changes:
-        return f"{counts} Nothing to change."
-    files = f"{len(migration.changes)} file{'s' if migration.changes[1:] else ''}"
-    if not written:
-        return f"{counts} Run again with --write to change {files}."
-    return f"{counts} Wrote {files}. Next, run `shunter check`, and require the check `CI`."

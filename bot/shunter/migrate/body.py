@@ -6,6 +6,7 @@ from shunter.migrate.gates import ancestors, conjuncts, follows_skips
 from shunter.migrate.rewrite import Rewriter
 from shunter.migrate.sources import Role, Source
 from shunter.migrate.text import Editor, Path, Splice
+from shunter.migrate.text.literals import one_line
 from shunter.migrate.text.spans import spliced
 from shunter.workflows.expressions import parse, parse_template
 from shunter.workflows.expressions.syntax import Logical
@@ -43,7 +44,7 @@ def _remove_determinators(
         _add_condition(editor, job_id, source.jobs[job_id], parts, edits)
     for job_id, job in source.jobs.items():
         if job_id.lower() not in removed:
-            _drop_needs(editor, job_id, needed_ids(job), removed)
+            drop_needs(editor, job_id, needed_ids(job), removed)
 
 
 def _inherited_conditions(source: Source) -> dict[str, list[str]]:
@@ -58,9 +59,9 @@ def _inherited_conditions(source: Source) -> dict[str, list[str]]:
         direct = {name.lower() for name in needed_ids(job)}
         carriers[key] = before[key] & removed.keys()
         carried = {name for earlier in before[key] for name in carriers.get(earlier, ())}
-        own = {_squeezed(part) for part in conjuncts(job.get("if"))}
+        own = {one_line(part) for part in conjuncts(job.get("if"))}
         parts = [
-            _squeezed(part)
+            one_line(part)
             for name, determinator in removed.items()
             if name in carriers[key] and (name in direct or name not in carried)
             for part in conjuncts(determinator.get("if"))
@@ -75,7 +76,7 @@ def _add_condition(
 ) -> None:
     path, own = ("jobs", job_id, "if"), job.get("if")
     is_alone = len(parts) == 1 and not isinstance(own, str)
-    condition = parts[0] if is_alone else " && ".join(map(_as_operand, parts))
+    condition = parts[0] if is_alone else " && ".join(map(as_operand, parts))
     if own is False:
         return
     if not isinstance(own, str) or not conjuncts(own):
@@ -95,7 +96,7 @@ def _add_condition(
         edits[path] = [Splice(start, start, f"{condition} && "), *inner]
 
 
-def _drop_needs(
+def drop_needs(
     editor: Editor, job_id: str, needed: Sequence[str], removed: dict[str, YamlMap]
 ) -> None:
     """A job takes over what the determinator itself needed."""
@@ -121,11 +122,6 @@ def _without(needed: Sequence[str], removed: dict[str, YamlMap]) -> list[str]:
     return names
 
 
-def _as_operand(part: str) -> str:
+def as_operand(part: str) -> str:
     tree = parse(part)
     return f"({part})" if isinstance(tree, Logical) and tree.operator == "||" else part
-
-
-def _squeezed(part: str) -> str:
-    """An expression on one line."""
-    return " ".join(line.strip() for line in part.splitlines())

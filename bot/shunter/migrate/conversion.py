@@ -14,7 +14,14 @@ from shunter.migrate.repository import Reach
 from shunter.migrate.rewrite import Rewriter
 from shunter.migrate.scenarios import FLEET, OUR_INPUTS, PULL_REQUEST, Scenario, Wiring
 from shunter.migrate.sources import Source
-from shunter.migrate.triggers import Move, remaining_push, with_inputs_declared, with_moved_triggers
+from shunter.migrate.triggers import (
+    Move,
+    check_input_count,
+    remaining_pull_request,
+    remaining_push,
+    with_inputs_declared,
+    with_moved_triggers,
+)
 from shunter.problems import InputError, Problem
 from shunter.workflows import Filters, Input, Workflow, parse_workflow
 
@@ -43,11 +50,16 @@ class Converter:
     """`dispatched` are the workflows that an earlier migration converted."""
 
     def __init__(
-        self, reaches: Mapping[str, Reach], dispatched: Sequence[str], wiring: Wiring
+        self,
+        reaches: Mapping[str, Reach],
+        dispatched: Sequence[str],
+        wiring: Wiring,
+        max_inputs: int,
     ) -> None:
         self._reaches = reaches
         self._dispatched = dispatched
         self._wiring = wiring
+        self._max_inputs = max_inputs
         self._prover = Prover()
         # Leaving one workflow out changes few files, so most of the next attempt is known.
         self._body = cache(self._rewrite_body)
@@ -58,14 +70,20 @@ class Converter:
         """Every file that the moved workflows use, and any that the variable is wired into."""
         sources: dict[str, Source] = {}
         origins: dict[str, set[str]] = {}
+        filled: dict[str, set[str]] = {}
         for path in [*moves, *(self._dispatched if self._wiring.variable else ())]:
             for used, source in self._reaches[path].sources.items():
                 sources[used] = source
                 origins.setdefault(used, set())
                 if path in moves and used != path:
                     origins[used].add(moves[path].origin)
+                    if "github.event.inputs." in source.text:
+                        names = _filled_inputs(self._reaches[path].workflow, moves[path])
+                        filled.setdefault(used, set()).update(names)
         bodies = {
-            path: self._body(source, moves.get(path), frozenset(origins[path]))
+            path: self._body(
+                source, moves.get(path), frozenset(origins[path]), frozenset(filled.get(path, ()))
+            )
             for path, source in sources.items()
         }
         edited = {}
@@ -86,24 +104,30 @@ class Converter:
             files.append(file.source)
         return self._verdict(path, move, tuple(files))
 
-    def _rewrite_body(self, source: Source, move: Move | None, origins: frozenset[str]) -> str:
-        views = [self._view(source, origin, as_top=False) for origin in sorted(origins)]
-        if move:
-            views.append(self._view(source, move.origin, as_top=True))
-        triggers = source.workflow.triggers if source.workflow else {}
+    def _rewrite_body(
+        self, source: Source, move: Move | None, origins: frozenset[str], filled: frozenset[str]
+    ) -> str:
+        """`origins` are what its callers' runs stand for, and `filled` their manual inputs."""
+        callers_inputs = dict.fromkeys(filled, "filled")
+        views = [self._view(source, _ANY_CALLER, each, callers_inputs) for each in sorted(origins)]
+        keeps_event = source.is_shared
+        if workflow := source.workflow:
+            keeps_event |= any("pull_request_" in event for event in workflow.triggers)
+            keeps_event |= remaining_pull_request(workflow) is not None
+            views += [self._view(source, workflow, move.origin, dict(move.fillers))] if move else []
         rewriter = Rewriter(
             views,
             inputs="github.event.inputs" if source.is_shared else "inputs",
-            keeps_event=source.is_shared or any("pull_request_" in event for event in triggers),
+            keeps_event=keeps_event,
             determinators=source.determinators if views else (),
             wiring=self._wiring,
         )
         return rewritten_body(source, rewriter, removes_determinator=bool(views))
 
-    def _view(self, source: Source, origin: str, as_top: bool) -> View:
-        scenario = scenarios.for_origin(origin, FLEET, self._wiring)
-        top = source.workflow if as_top and source.workflow else _ANY_CALLER
-        declared = {**(top.dispatch_inputs or {}), **{name: Input(name) for name in OUR_INPUTS}}
+    def _view(self, source: Source, top: Workflow, origin: str, inputs: Mapping[str, str]) -> View:
+        scenario = scenarios.for_origin(origin, FLEET, self._wiring).with_inputs(inputs)
+        declared = {name: Input(name) for name in inputs} | dict(top.dispatch_inputs or {})
+        declared |= {name: Input(name) for name in OUR_INPUTS}
         after = scenario.after.contexts(replace(top, dispatch_inputs=declared), source)
         return View(scenario, scenario.before.contexts(top, source), after)
 
@@ -124,8 +148,12 @@ class Converter:
             if move:
                 text, filters = with_moved_triggers(edited, move, inputs)
             elif edited is not source and (undeclared := _undeclared(edited)):
-                text = with_inputs_declared(edited, undeclared)
-            return Edited(edited.with_text(text), inputs, filters)
+                # It reads its caller's dispatch inputs, and linters check those against its own.
+                text = with_inputs_declared(edited, undeclared, "workflow_dispatch")
+            edited = edited.with_text(text)
+            if edited.workflow and edited is not source:
+                check_input_count(edited.workflow, self._max_inputs)
+            return Edited(edited, inputs, filters)
         except InputError as error:
             cause = f"GitHub would refuse the converted file. {error.problems[0].cause}"
             line = source.raw.line_of("on") if move else None
@@ -153,10 +181,11 @@ class Converter:
     def _spread(self, before: Workflow, after: Workflow, move: Move | None) -> Iterator[Scenario]:
         wiring = self._wiring
         if move:
-            main = scenarios.for_origin(move.origin, FLEET, wiring)
+            fillers = dict(move.fillers)
+            main = scenarios.for_origin(move.origin, FLEET, wiring).with_inputs(fillers)
             yield main
             plain = scenarios.for_origin(move.origin, wiring.default_prefix, wiring)
-            yield replace(plain, expands=False)
+            yield replace(plain.with_inputs(fillers), expands=False)
             for label in move.labels:
                 if label != move.origin:
                     tagged = scenarios.for_origin(label, FLEET, wiring)
@@ -167,6 +196,12 @@ class Converter:
             yield scenario
             if move and wiring.variable:
                 yield replace(scenarios.with_variable_set(scenario, wiring), expands=False)
+
+
+def _filled_inputs(workflow: Workflow, move: Move) -> list[str]:
+    """The inputs for manual runs that have a value in a dispatch too."""
+    own = scenarios.own_inputs(workflow)
+    return [*dict(move.fillers), *(spec.name for spec in own if spec.default not in (None, ""))]
 
 
 def _input_reads(text: str) -> Iterator[tuple[bool, str]]:
@@ -188,7 +223,7 @@ def _trigger_damage(before: Workflow, after: Workflow, move: Move | None) -> Ite
     if move:
         expected |= {"push": remaining_push(before, move), "workflow_dispatch": Filters()}
         if move.pull_request:
-            expected[PULL_REQUEST] = None
+            expected[PULL_REQUEST] = remaining_pull_request(before)
     triggers = {event: filters for event, filters in expected.items() if filters is not None}
     if after.triggers != triggers or not _manual_inputs(before) <= _manual_inputs(after):
         cause = "Its triggers would change in a way that was not meant."

@@ -33,6 +33,16 @@ def diff_lines(change: Change) -> Iterator[str]:
             at_new += mark != "-"
 
 
+def original_lines(old: str, new: str) -> list[int]:
+    """For each line of `new`, its number in `old`, or that of the last line before it."""
+    numbers, at = [], 0
+    for mark in _marks(old.split("\n"), new.split("\n")):
+        at += mark != "+"
+        if mark != "-":
+            numbers.append(max(at, 1))
+    return numbers
+
+
 def _lines(data: bytes) -> list[str]:
     *whole, rest = data.decode(text_encoding(data)).split("\n")
     return [f"{line}\n" for line in whole] + ([rest] if rest else [])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from shunter.migrate.meaning import never_runs
 from shunter.migrate.repository import Reach
 from shunter.migrate.scenarios import Run
+from shunter.migrate.sources import is_router
 from shunter.workflows.calls import local_callee
 from shunter.workflows.expressions.syntax import Context, Index, Node, property_path
 
@@ -32,7 +33,7 @@ def reachable_secrets(reach: Reach, run: Run) -> list[str]:
                 for expression in site.template.expressions:
                     found.update(_names(expression.tree))
         for job_id, job in source.jobs.items():
-            if never_runs(source.guards_of(job_id), contexts):
+            if is_router(job) or never_runs(source.guards_of(job_id), contexts):
                 continue
             inherits = has_all and job.get("secrets") == "inherit"
             if callee := local_callee(job):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from shunter.migrate.repository import Reach
+from shunter.migrate.routing_workflow import JOB_ID
 from shunter.migrate.sources import Source
 from shunter.workflows.calls import passed_inputs
 from shunter.workflows.expressions import to_text
@@ -37,9 +38,20 @@ class Question:
 
 
 def questions(reach: Reach) -> Iterator[tuple[Source, YamlMap, Question]]:
+    """The routing job that `migrate` adds for tables asks nothing of a rollout."""
     for source in reach.sources.values():
-        for job in source.determinators.values():
-            yield source, job, Question.of(job)
+        for job_id, job in source.determinators.items():
+            if job_id != JOB_ID or job.get("with"):
+                yield source, job, Question.of(job)
+
+
+def can_drop_in(source: Source, job_id: str, rollout_issue: str) -> bool:
+    """Whether the routing job gives all that this call of the determinator is asked for."""
+    question = Question.of(source.jobs[job_id])
+    other_output = rf"\b(?:needs|jobs)\.{re.escape(job_id)}\.outputs\.(?!label-type\b)"
+    if "${{" in repr(question) or re.search(other_output, source.text, re.IGNORECASE):
+        return False
+    return question.issue in ("", rollout_issue)
 
 
 def combined_question(reach: Reach) -> Question | None:

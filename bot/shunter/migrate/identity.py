@@ -12,18 +12,19 @@ from shunter.yamldoc import YamlMap
 
 _PUSHER = re.compile(r"github\.(?:actor|triggering_actor|event\.sender\.login)\b", re.IGNORECASE)
 
-_Place = tuple[str, int]
+Place = tuple[str, int]
 
 
 def identity_notes(reaches: Iterable[Reach]) -> Iterator[Problem]:
     """For workflows that lose their `pull_request` trigger."""
     run = for_origin(PULL_REQUEST, FLEET, Wiring()).before
-    environments: list[_Place] = []
-    id_tokens: list[_Place] = []
+    environments: list[Place] = []
+    id_tokens: list[Place] = []
+    pushers: list[Place] = []
     for reach in reaches:
         for source in reach.sources.values():
             contexts = run.contexts(reach.workflow, source)
-            yield from _conditions_on_pusher(source, contexts)
+            pushers += _conditions_on_pusher(source, contexts)
             for job_id, job in source.jobs.items():
                 if never_runs(source.guards_of(job_id), contexts):
                     continue
@@ -32,25 +33,28 @@ def identity_notes(reaches: Iterable[Reach]) -> Iterator[Problem]:
                 owner = job if "permissions" in job else source.raw
                 if source is reach.top and _grants_id_token(owner):
                     id_tokens.append((source.path, owner.line_of("permissions")))
-    yield from _once(
+    yield from once(
+        pushers,
+        "`github.actor` becomes the pull request's author, whoever pushed or labelled it last",
+        "Check that the condition suits a commit that someone else added.",
+    )
+    yield from once(
         environments,
         "An environment now sees the branch `shunter/pr-N`, not `refs/pull/N/merge`",
         "Check its deployment branch rules.",
     )
-    yield from _once(
+    yield from once(
         id_tokens,
         "The OIDC token's subject now ends in `ref:refs/heads/shunter/pr-N`, not `pull_request`",
         "Check that no cloud role trusts every branch, and that those for pull requests trust it.",
     )
 
 
-def _conditions_on_pusher(source: Source, contexts: Mapping[str, object]) -> Iterator[Problem]:
+def _conditions_on_pusher(source: Source, contexts: Mapping[str, object]) -> Iterator[Place]:
     for site in source.kept_sites:
         found = _PUSHER.search(site.text) if site.role is Role.CONDITION else None
         if found and not never_runs((*site.guards, site.text), contexts):
-            cause = f"`{found[0]}` becomes the pull request's author, whoever pushed last."
-            remedy = "Check that the condition suits a commit that someone else added."
-            yield Problem(source.path, site.line, cause, remedy, "warning")
+            yield source.path, site.line
 
 
 def _grants_id_token(owner: YamlMap) -> bool:
@@ -59,7 +63,8 @@ def _grants_id_token(owner: YamlMap) -> bool:
     return level in ("write", "write-all")
 
 
-def _once(places: list[_Place], cause: str, remedy: str) -> Iterator[Problem]:
+def once(places: list[Place], cause: str, remedy: str) -> Iterator[Problem]:
+    """One warning, at the first of the places."""
     if places:
         others = len(set(places)) - 1
         where = f", here and in {others} more place{'s' * (others > 1)}" if others else ""

@@ -8,9 +8,9 @@ from shunter.migrate.conversion import Edited
 from shunter.migrate.fleet import Determinator, Question, combined_question
 from shunter.migrate.idle import skips_drafts
 from shunter.migrate.repository import Reach
-from shunter.migrate.scenarios import PULL_REQUEST, TAG_INPUTS, Wiring
+from shunter.migrate.scenarios import PULL_REQUEST, TAG_INPUTS, Wiring, own_inputs
 from shunter.migrate.text import Editor
-from shunter.migrate.triggers import Move
+from shunter.migrate.triggers import Move, carried_types
 from shunter.problems import InputError, Problem
 from shunter.workflows import Filters, Workflow
 
@@ -23,9 +23,8 @@ def entry_for(reach: Reach, move: Move, edited: Edited) -> dict[str, object]:
         on["label"] = move.labels[0] if len(move.labels) == 1 else list(move.labels)
     entry: dict[str, object] = {"on": on}
     tag = move.origin + "/${{ ci.pr-number }}"
-    if inputs := {
-        name: TAG_INPUTS[name].format(tag) for name in edited.inputs if name in TAG_INPUTS
-    }:
+    inputs = {name: TAG_INPUTS[name].format(tag) for name in edited.inputs if name in TAG_INPUTS}
+    if inputs := inputs | dict(move.fillers):
         entry["inputs"] = inputs
     question = combined_question(reach) or Question()
     if question.eligible:
@@ -35,6 +34,18 @@ def entry_for(reach: Reach, move: Move, edited: Edited) -> dict[str, object]:
     if move.pull_request and skips_drafts(reach):
         entry["drafts"] = False
     return entry
+
+
+def fillers(workflow: Workflow, listed: WorkflowConfig | None) -> tuple[tuple[str, str], ...]:
+    """A value for each required input that has none, since GitHub refuses a dispatch without."""
+    by_type = {"string": "unused", "boolean": "false", "number": "0"}
+    values = {
+        spec.name: next(iter(spec.options), by_type.get(spec.type))
+        for spec in own_inputs(workflow)
+        if spec.required and spec.default in (None, "")
+    }
+    given = listed.inputs if listed else {}
+    return tuple((name, value) for name, value in values.items() if value and name not in given)
 
 
 def runners_for(
@@ -92,4 +103,6 @@ def merged_config(
 
 def _same_filters(listed: Filters | None, workflow: Workflow) -> bool:
     written = replace(workflow.triggers[PULL_REQUEST], types=None, tags=None, tags_ignore=None)
-    return listed is not None and replace(listed, types=None) == written
+    if listed is None or replace(listed, types=None) != written:
+        return False
+    return set(carried_types(workflow) or ()) <= set(listed.types or ())

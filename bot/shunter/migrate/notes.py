@@ -1,55 +1,50 @@
-"""Warnings: what a conversion may change where the proof cannot look."""
+"""Warnings: what a migration may change where the proof cannot look, and a person must decide."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from shunter.config import CONFIG_PATH, Config
+from shunter.migrate.action_steps import action_of, deciders, earlier_checkout, leaves_workflow
+from shunter.migrate.actions import known_action
 from shunter.migrate.fleet import questions
-from shunter.migrate.identity import identity_notes
-from shunter.migrate.idle import may_skip_everything
+from shunter.migrate.identity import Place, identity_notes, once
+from shunter.migrate.meaning import never_runs
 from shunter.migrate.repository import Reach
-from shunter.migrate.scenarios import BRANCH, Wiring
-from shunter.migrate.sources import Source
+from shunter.migrate.scenarios import BRANCH, FLEET, PULL_REQUEST, Wiring, for_origin
+from shunter.migrate.script_files import Reader, event_scripts
+from shunter.migrate.sources import PlacedStep, Source, is_router
 from shunter.migrate.triggers import Move
-from shunter.migrate.variables import Setting, Variables
-from shunter.problems import InputError, Problem
+from shunter.problems import Problem
 from shunter.validate.names import clashing_jobs
 from shunter.workflows import Workflow
-from shunter.workflows.jobs import written_steps
-from shunter.yamldoc import YamlMap
+from shunter.workflows.calls import passed_inputs
 
 _RUN_VARIABLES = re.compile(
     r"\b(?:GITHUB_(?:REF(?:_NAME|_TYPE)?|(?:TRIGGERING_)?ACTOR)|context\.(?:ref|actor))\b"
 )
-_EVENT_VARIABLES = re.compile(r"GITHUB_(?:EVENT_PATH|EVENT_NAME|HEAD_REF|BASE_REF|REF(?:_NAME)?)\b")
-_SCRIPT_PATH = re.compile(r"(?<![\w/.$}-])[\w./-]{1,200}\.(?:py|sh|bash|js|mjs|ps1|rb)\b")
 _RUN_PROPERTY = re.compile(
     r"workflow_run\.(?:name|display_title|event|head_\w+|pull_requests|actor|triggering_actor)"
 )
-_STEP_OUTPUT = re.compile(r"\bsteps\.([\w-]+)\.outputs\b", re.IGNORECASE)
 _GENERATED = re.compile(r"^#.*(@generated|auto-?generated|do not edit)", re.I | re.M)
 _TEST_HEAD = f"To test the head as before, set `test: head` in {CONFIG_PATH}."
+_TRUNKS = {"main", "master"}
 
 
 def conversion_notes(
-    converted: Mapping[str, tuple[Reach, Move]], config: Config, read: Callable[[str], str | None]
+    converted: Mapping[str, tuple[Reach, Move]], config: Config, read: Reader
 ) -> Iterator[Problem]:
-    sources = {s.path: s for reach, _ in converted.values() for s in reach.sources.values()}
-    for source in sources.values():
-        yield from _variables_in_scripts(source, read)
     for reach, move in converted.values():
+        scenario = for_origin(move.origin, FLEET, Wiring())
+        yield from (e for e in event_scripts(reach, scenario, read) if e.severity == "warning")
         for clash in clashing_jobs(reach.workflow, config, reach.load):
             yield replace(clash, severity="warning")
-        if move.pull_request and may_skip_everything(reach):
-            cause = "For some pull requests it may skip every job, and then `CI` does not pass."
-            remedy = "Add a job that always runs, or say when it applies in the config."
-            yield _warning(reach.top.path, reach.top.raw.line_of("jobs"), cause, remedy)
         if len({question.opt_out for _, _, question in questions(reach)}) > 1:
             cause = "The run gets one `label-type`, so an opt-out of any of its jobs holds for all."
             yield _warning(reach.top.path, None, cause, f"See its entry in {CONFIG_PATH}.")
+    yield from _unread_deciders(converted.values())
     of_pull_requests = [reach for reach, move in converted.values() if move.pull_request]
-    yield from _unread_deciders(of_pull_requests)
+    yield from _step_notes(of_pull_requests)
     yield from identity_notes(of_pull_requests)
     if config.test != "head":
         yield from _head_checkouts(converted)
@@ -109,50 +104,77 @@ def bystander_notes(reach: Reach, converted: list[Workflow]) -> Iterator[Problem
         yield _warning(workflow.path, line, cause, "Match on `workflow_run.path` and that branch.")
 
 
-def _unread_deciders(reaches: Iterable[Reach]) -> Iterator[Problem]:
-    """Actions out of sight whose outputs say which jobs run. One warning for each."""
-    deciders: dict[str, tuple[str, int]] = {}
+def _unread_deciders(converted: Iterable[tuple[Reach, Move]]) -> Iterator[Problem]:
+    """Those that are no reason to leave a workflow. One warning for each."""
+    places: dict[str, list[Place]] = {}
+    for reach, move in converted:
+        for use, site in deciders(reach, for_origin(move.origin, FLEET, Wiring())):
+            if not leaves_workflow(use, site):
+                places.setdefault(use.name, []).append((use.path, use.line))
+    for name, found in places.items():
+        cause = f"`{name}` decides what runs, and no longer sees a pull request event"
+        yield from once(found, cause, "Read it: a job that it skips does not fail `CI`.")
+
+
+def _step_notes(reaches: Iterable[Reach]) -> Iterator[Problem]:
+    """One warning of each kind."""
+    places: dict[tuple[str, str], list[Place]] = {}
+    run = for_origin(PULL_REQUEST, FLEET, Wiring()).before
     for reach in reaches:
-        unread = {(use.path, use.line): use.name for use in reach.unread}
-        jobs = (job for source in reach.sources.values() for job in source.jobs.values())
-        choices = "\n".join(f"{job.get('if')} {job.get('strategy')}" for job in jobs)
-        for setting in Variables(reach).behind(choices):
-            for step in _steps_read_by(setting):
-                place = setting.source.path, step.line_of("uses")
-                if place in unread:
-                    deciders.setdefault(unread[place], place)
-    for name, place in deciders.items():
-        cause = f"`{name}` decides which jobs run, and no longer sees a pull request event."
-        remedy = "Check that it still finds what changed: a job that it skips does not fail `CI`."
-        yield _warning(*place, cause, remedy)
+        bases = reach.workflow.triggers[PULL_REQUEST].branches
+        has_other_bases = not bases or not set(bases) <= _TRUNKS
+        for source in reach.sources.values():
+            contexts = run.contexts(reach.workflow, source)
+            for step in source.steps:
+                found = list(_about_step(source, step, contexts, has_other_bases))
+                for line, cause, remedy in (
+                    found if found and not never_runs(step.guards, contexts) else ()
+                ):
+                    places.setdefault((cause, remedy), []).append((source.path, line))
+    for (cause, remedy), found_at in places.items():
+        yield from once(found_at, cause, remedy)
 
 
-def _steps_read_by(setting: Setting) -> list[YamlMap]:
-    """The steps that an output of a job or an action comes from."""
-    path = setting.site.path
-    owner = setting.source.at(path[:2] if path[0] == "jobs" else ("runs",))
-    ids = {name.lower() for name in _STEP_OUTPUT.findall(setting.site.text)}
-    steps = written_steps(owner) if isinstance(owner, YamlMap) else ()
-    return [step for step in steps if "uses" in step and str(step.get("id")).lower() in ids]
+def _about_step(
+    source: Source, step: PlacedStep, contexts: Mapping[str, object], has_other_bases: bool
+) -> Iterator[tuple[int, str, str]]:
+    line, action = step.node.line_of("uses"), action_of(step)
+    for script, first_line in step.scripts:
+        if found := _RUN_VARIABLES.search(script):
+            cause = "A script reads the run's ref or actor, which are Shunter's branch and App now"
+            yield source.line_with(found[0], first_line, script), cause, "Check that those will do."
+    if action.caution and (known := known_action(step.action)):
+        yield line, f"`{known[0]}` now {action.caution}", "If that will not do, route the workflow."
+    passed = passed_inputs(step.node)
+    is_cache = action.is_cache or "cache" in step.action or passed.get("cache")
+    if has_other_bases and (is_cache or passed.get("enable-cache")):
+        cause = (
+            "A pull request into a release branch loses that branch's caches: "
+            "a dispatched run sees only its own and the default branch's"
+        )
+        yield line, cause, "If cold builds there cost too much, route the workflow."
+    checkout = earlier_checkout(source, step, contexts) if action.needs_checkout else None
+    if checkout:
+        granted = source.at((*step.path[:2], "permissions")) or source.raw.get("permissions")
+        keeps_token = passed_inputs(checkout.node).get("persist-credentials") not in (
+            False,
+            "false",
+        )
+        if not keeps_token or (isinstance(granted, dict) and "contents" not in granted):
+            cause = f"`{step.action}` now fetches with git, and has no credentials for it"
+            remedy = "In a private repository, keep the checkout's, with `contents: read`."
+            yield line, cause, remedy
 
 
-def _variables_in_scripts(source: Source, read: Callable[[str], str | None]) -> Iterator[Problem]:
-    remedy = "Check that Shunter's branch, event and App will do there."
-    for step in source.steps:
-        for script, first_line in step.scripts:
-            if found := _RUN_VARIABLES.search(script):
-                line = source.line_with(found[0], first_line, script)
-                cause = f"The step reads `{found[0]}`, which differs in a dispatched run."
-                yield _warning(source.path, line, cause, remedy)
-            for path in _SCRIPT_PATH.findall(script):
-                try:
-                    text = read(path) or ""
-                except InputError:
-                    continue
-                if found := _EVENT_VARIABLES.search(text):
-                    line = text.count("\n", 0, found.start()) + 1
-                    cause = f"The script reads `{found[0]}`, which differs in a dispatched run."
-                    yield _warning(path.removeprefix("./"), line, cause, remedy)
+def routing_notes(sources: Iterable[Source]) -> Iterator[Problem]:
+    places = [
+        (source.path, job.line)
+        for source in sources
+        for job in source.jobs.values()
+        if source.is_shared and is_router(job) and "permissions" not in job
+    ]
+    cause = "A routing job in a reusable workflow has only the permissions of its caller"
+    yield from once(places, cause, "In a private repository, give the callers `checks: read`.")
 
 
 def _head_checkouts(converted: Mapping[str, tuple[Reach, Move]]) -> Iterator[Problem]:

@@ -1,14 +1,18 @@
 """Reasons against converting a workflow that no comparison of its jobs would show."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
-from shunter.config import WorkflowConfig
+from shunter.config import Config
+from shunter.config.inputs import RUNNERS_INPUT
+from shunter.config.workflow_keys import PULL_REQUEST_TYPES
+from shunter.migrate.action_steps import action_obstacles
 from shunter.migrate.fleet import questions
-from shunter.migrate.idle import reads_draft, skipped_pull_requests, skips_drafts
+from shunter.migrate.idle import needs_label
 from shunter.migrate.meaning import never_runs
 from shunter.migrate.refs import ref_obstacles
 from shunter.migrate.repository import Reach
+from shunter.migrate.runs_on import is_wiring
 from shunter.migrate.scenarios import (
     NUMBER,
     OUR_INPUTS,
@@ -16,8 +20,10 @@ from shunter.migrate.scenarios import (
     Scenario,
     own_inputs,
 )
-from shunter.migrate.sources import PlacedStep, Source
-from shunter.migrate.triggers import Move
+from shunter.migrate.script_files import deciding_scripts
+from shunter.migrate.sources import PlacedStep, Source, is_router
+from shunter.migrate.triggers import CLOSED, Move
+from shunter.migrate.untrusted import injections
 from shunter.problems import Problem
 from shunter.validate.lines import line_of
 from shunter.validate.triggers import follows_commits
@@ -25,7 +31,8 @@ from shunter.workflows import ExpressionError, Workflow, render
 from shunter.workflows.event_reads import EVENT_IN_SCRIPT, PULL_REQUEST_IN_SCRIPT
 from shunter.workflows.expressions import parse_template, to_text
 
-_DISPATCHED_TYPES = ("opened", "synchronize", "reopened", "ready_for_review")
+_COMMIT_TYPES = ("opened", "synchronize", "reopened", "ready_for_review")
+_ACTIVITY_IN_SCRIPT = re.compile(r"context\.payload\??\.(?:action|label|before|after|changes)\b")
 _PER_PULL_REQUEST = re.compile(rf"{NUMBER}|head_ref|(?<!base_)sha\b|run_id|run_number|title")
 _OTHER_OUTPUT = r"needs\.{job}\.(?!outputs\.label-type\b)[\w.-]+"
 _HANDED_ON = r"\bjobs\.{job}\.[\w.-]+"
@@ -34,17 +41,21 @@ _THROUGH_ENV = (
 )
 
 
-def blockers(reach: Reach, listed: WorkflowConfig | None) -> Iterator[Problem]:
+def blockers(reach: Reach, move: Move, config: Config) -> Iterator[Problem]:
     """Reasons that `--only` cannot overrule: the result would not run."""
     workflow = reach.workflow
+    listed = config.workflows.get(workflow.file)
+    given = {*dict(move.fillers), *(listed.inputs if listed else ())}
     for spec in own_inputs(workflow):
         name = spec.name
-        if name.lower() in OUR_INPUTS:
+        if name.lower() in OUR_INPUTS or (config.runners.fleets and name.lower() == RUNNERS_INPUT):
             cause = f"The workflow has its own input `{name}`, which Shunter would fill in."
             yield Problem(workflow.path, spec.line, cause, "Rename the input.")
-        elif spec.required and spec.default is None and not (listed and name in listed.inputs):
+        elif spec.required and spec.default in (None, "") and name not in given:
             cause = f"A dispatch has to give the input `{name}`, and Shunter has no value for it."
             yield Problem(workflow.path, spec.line, cause, "Give it a default, or drop `required`.")
+    if move.pull_request:
+        yield from _other_types(workflow)
     for source in reach.sources.values():
         yield from _other_uses_of_determinator(source)
     for source, job, question in questions(reach):
@@ -53,38 +64,45 @@ def blockers(reach: Reach, listed: WorkflowConfig | None) -> Iterator[Problem]:
             yield Problem(source.path, job.line_of("with"), cause, "Write them out.")
 
 
-def obstacles(reach: Reach, move: Move, scenario: Scenario) -> Iterator[Problem]:
+def obstacles(
+    reach: Reach, move: Move, scenario: Scenario, read: Callable[[str], str | None]
+) -> Iterator[Problem]:
+    """Reasons that `--only` turns into warnings. Raises `InputError` if no run could start."""
     if move.pull_request:
-        yield from _trigger_types(reach)
+        yield from _missing_types(reach.workflow, needs_label(reach))
         yield from _second_trigger(reach.workflow)
-        if skipped := skipped_pull_requests(reach):
-            cause = f"It skips every job for {skipped}, and `CI` would not pass then."
-            remedy = "Drop the condition, or convert it with --only and give it a `label` trigger."
-            yield Problem(reach.top.path, reach.top.raw.line_of("jobs"), cause, remedy)
+        yield from (each.problem for each in injections(reach, scenario.before))
     yield from _differing_questions(reach)
     yield from _shared_group(reach, scenario)
     yield from ref_obstacles(reach, scenario)
+    yield from action_obstacles(reach, scenario)
+    yield from deciding_scripts(reach, scenario, read)
     for source in reach.sources.values():
         contexts = scenario.before.contexts(reach.workflow, source)
         for step in source.steps:
             yield from _step_hazards(source, step, move, contexts)
 
 
-def _trigger_types(reach: Reach) -> Iterator[Problem]:
-    types = reach.workflow.triggers[PULL_REQUEST].types
-    if types is None:
-        return
-    path, line = reach.top.path, reach.top.raw["on"][PULL_REQUEST].line_of("types")
-    remedy = "Leave it to GitHub, or move the jobs that test commits to a workflow of their own."
-    if others := [name for name in types if name not in _DISPATCHED_TYPES]:
-        cause = f"It also runs on `{'`, `'.join(others)}`, and Shunter does not dispatch on that."
-        yield Problem(path, line, cause, remedy)
-    elif missing := [name for name in ("opened", "synchronize") if name not in types]:
+def _other_types(workflow: Workflow) -> Iterator[Problem]:
+    types = workflow.triggers[PULL_REQUEST].types or ()
+    others = [name for name in types if name not in PULL_REQUEST_TYPES]
+    if others and (others != [CLOSED] or len(types) == 1):
+        cause = f"It runs on `{'`, `'.join(others)}`, and Shunter does not dispatch on that."
+        yield _of_types(workflow, cause)
+
+
+def _missing_types(workflow: Workflow, needs_label: bool) -> Iterator[Problem]:
+    types = workflow.triggers[PULL_REQUEST].types or ()
+    needed = ["synchronize"] if needs_label and "labeled" in types else ["opened", "synchronize"]
+    missing = [name for name in needed if name not in types]
+    if missing and not set(types).isdisjoint(_COMMIT_TYPES):
         cause = f"It does not run on `{missing[0]}`, and Shunter dispatches for every commit."
-        yield Problem(path, line, cause, remedy)
-    elif "ready_for_review" in types and reads_draft(reach) and not skips_drafts(reach):
-        cause = "It runs less for a draft, and Shunter runs a commit once, draft or not."
-        yield Problem(path, line, cause, "Convert it with --only, and set `drafts: false` for it.")
+        yield _of_types(workflow, cause)
+
+
+def _of_types(workflow: Workflow, cause: str) -> Problem:
+    remedy = "Leave it to GitHub, or move the jobs that test commits to a workflow of their own."
+    return Problem(workflow.path, line_of(workflow.raw, "on", PULL_REQUEST, "types"), cause, remedy)
 
 
 def _second_trigger(workflow: Workflow) -> Iterator[Problem]:
@@ -100,6 +118,8 @@ def _other_uses_of_determinator(source: Source) -> Iterator[Problem]:
     for job in source.determinators:
         for site in source.kept_sites:
             is_output = site.path[0] == "on"
+            if is_router(source.determinators[job]) and is_wiring(site.path):
+                continue
             pattern = (_HANDED_ON if is_output else _OTHER_OUTPUT).format(job=re.escape(job))
             if found := re.search(pattern, site.text, re.IGNORECASE):
                 cause = f"`{found[0]}` has no counterpart: Shunter gives only `label-type`."
@@ -144,9 +164,10 @@ def _shared_group(reach: Reach, scenario: Scenario) -> Iterator[Problem]:
 def _step_hazards(
     source: Source, step: PlacedStep, move: Move, contexts: Mapping[str, object]
 ) -> Iterator[Problem]:
-    hazards = {EVENT_IN_SCRIPT: "describes the dispatch"}
+    hazards = {EVENT_IN_SCRIPT: "names another event"}
     if move.pull_request:
-        hazards[PULL_REQUEST_IN_SCRIPT] = "says nothing of the pull request"
+        for pattern in (PULL_REQUEST_IN_SCRIPT, _ACTIVITY_IN_SCRIPT):
+            hazards[pattern] = "says nothing of the pull request"
     for script, first_line in step.scripts:
         for pattern, effect in hazards.items():
             found = pattern.search(script)

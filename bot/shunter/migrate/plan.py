@@ -1,29 +1,38 @@
-"""Decides which workflows to convert, and gathers the changes and the report."""
+"""A migration from start to end: prepare steps, convert workflows, wire them to the fleets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from shunter.config import CONFIG_PATH, parse_config
 from shunter.config.inputs import RUN_INPUT
-from shunter.migrate import listing, notes
+from shunter.migrate import listing, notes, routing_workflow
+from shunter.migrate.actions import known_action
 from shunter.migrate.checkout import Change, Checkout
-from shunter.migrate.conversion import Converter, Edited
+from shunter.migrate.conversion import Converter
+from shunter.migrate.diff import original_lines
 from shunter.migrate.exposure import reachable_secrets
 from shunter.migrate.fleet import Determinator, combined_question
-from shunter.migrate.obstacles import blockers, obstacles
+from shunter.migrate.prepare import prepared
 from shunter.migrate.repository import Reach, Repository, Unread
 from shunter.migrate.scenarios import FLEET, PULL_REQUEST, Wiring, for_origin
-from shunter.migrate.triggers import Move
+from shunter.migrate.selection import Selection, Selector
+from shunter.migrate.sources import Source, is_router
+from shunter.migrate.triggers import Move, remaining_pull_request
+from shunter.migrate.wiring import routing_file, wire
 from shunter.problems import InputError, Problem, nearest
+from shunter.validate.fleets import unmoved_jobs
 from shunter.workflows import WORKFLOWS
+from shunter.workflows.workflow import MAX_DISPATCH_INPUTS
 
 
 @dataclass(slots=True)
 class Migration:
     """Workflows go by file name.
 
-    `left` holds those that stay GitHub's to start, with the reasons. `errors` are files that
-    GitHub itself would refuse. `unread` has the first use of each action that is out of sight.
+    `converted` are dispatched from now on, and `dispatched` were before. `left` holds those that
+    stay GitHub's to start, with the reasons. `routed` have a routing job. `errors` are files that
+    GitHub itself would refuse. `unread` has the first use of each action that is not known.
     """
 
     changes: list[Change] = field(default_factory=list)
@@ -33,58 +42,60 @@ class Migration:
     warnings: list[Problem] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     secrets: dict[str, list[str]] = field(default_factory=dict)
+    dispatched: list[str] = field(default_factory=list)
+    routed: list[str] = field(default_factory=list)
+    fleets: tuple[str, ...] = ()
 
 
 def plan_migration(
-    checkout: Checkout, only: Sequence[str] = (), variable: str | None = None
+    checkout: Checkout,
+    only: Sequence[str] = (),
+    variable: str | None = None,
+    *,
+    dispatch: bool = True,
+    routing_runner: str | None = None,
+    max_inputs: int = MAX_DISPATCH_INPUTS,
 ) -> Migration:
     """Work out a migration, and write nothing. Raises `InputError` if it cannot even start.
 
-    `only` names the workflows to convert, and converts them even where the proof fails.
+    `only` names the workflows to change, and converts them even where the proof fails.
     """
-    return _Planner(checkout, only, variable).plan()
+    planner = _Planner(checkout, only, variable, max_inputs)
+    selection = planner.convert(dispatch)
+    planner.route(selection, routing_runner)
+    return planner.report(selection)
 
 
 class _Planner:
-    def __init__(self, checkout: Checkout, only: Sequence[str], variable: str | None) -> None:
-        self._checkout = checkout
+    def __init__(
+        self, checkout: Checkout, only: Sequence[str], variable: str | None, max_inputs: int
+    ) -> None:
+        self._checkout, self._max_inputs = checkout, max_inputs
         self._result = Migration()
-        self._moves: dict[str, Move] = {}
-        self._doubts: dict[str, list[Problem]] = {}
+        self._left: dict[str, list[Problem]] = {}
         paths = checkout.workflow_paths()
-        self._forced = {_named_path(name, paths) for name in only}
+        self._only = {_named_path(name, paths) for name in only}
         self._config_text = checkout.text(CONFIG_PATH)
         self._config = parse_config(self._config_text or "")
-        self._reaches = self._read(paths)
-        texts = [reach.top.text for reach in self._reaches.values()]
+        self._written = self._prepared = self._read(paths)
+        self._dispatched = [path for path in self._written if self._is_dispatched(path)]
+        texts = [reach.top.text for reach in self._written.values()]
         self._determinator = Determinator(checkout.text, texts)
         self._wiring = self._choose_wiring(variable)
-
-    def plan(self) -> Migration:
-        dispatched = [path for path, reach in self._reaches.items() if self._is_dispatched(reach)]
-        for path, reach in self._reaches.items():
-            if path not in dispatched and (path in self._forced or not self._forced):
-                self._consider(reach)
-        converter = Converter(self._reaches, dispatched, self._wiring)
-        edited = converter.edit(self._moves)
-        while not self._all_proved(converter, edited):
-            edited = converter.edit(self._moves)
-        files = {path: file for path, file in edited.items() if isinstance(file, Edited)}
-        self._gather_changes(files)
-        self._gather_report()
-        return self._result
+        self._line_numbers = cache(original_lines)
 
     def _read(self, paths: list[str]) -> dict[str, Reach]:
         repository = Repository(self._checkout.text)
         reaches = {}
         for path in paths:
             try:
-                if reach := repository.reach(path):
+                if path != routing_workflow.PATH and (reach := repository.reach(path)):
                     for source in reach.sources.values():
                         source.check_expressions()
                     reaches[path] = reach
             except InputError as error:
-                self._refuse(path, error)
+                self._left[path] = list(error.problems)
+                self._result.errors += error.problems
         return reaches
 
     def _choose_wiring(self, variable: str | None) -> Wiring:
@@ -98,119 +109,153 @@ class _Planner:
             default = "mt-"
         return Wiring(default, variable or runners.variable)
 
-    def _is_dispatched(self, reach: Reach) -> bool:
-        workflow = reach.workflow
+    def _is_dispatched(self, path: str) -> bool:
+        workflow = self._written[path].workflow
         is_ready = RUN_INPUT in (workflow.dispatch_inputs or ())
-        is_listed = workflow.file in self._config.workflows
-        return is_ready and is_listed and PULL_REQUEST not in workflow.triggers
+        is_moved = workflow.triggers.get(PULL_REQUEST) == remaining_pull_request(workflow)
+        return is_ready and is_moved and workflow.file in self._config.workflows
 
-    def _consider(self, reach: Reach) -> None:
-        workflow, move = reach.workflow, Move.of(reach.workflow)
-        path = workflow.path
-        if not move:
-            if path in self._forced:
-                cause = "It has no `pull_request` trigger and no ciflow tag to move."
-                self._leave(path, [Problem(path, workflow.raw.line_of("on"), cause)])
-            return
-        listed = self._config.workflows.get(workflow.file)
-        blocking = [*blockers(reach, listed), *listing.conflicts(workflow, move, listed)]
-        try:
-            doubts = list(obstacles(reach, move, for_origin(move.origin, FLEET, self._wiring)))
-        except InputError as error:
-            self._refuse(path, error)
-            return
-        if blocking or (doubts and path not in self._forced):
-            self._leave(path, blocking + doubts)
-        else:
-            self._moves[path], self._doubts[path] = move, doubts
-
-    def _all_proved(self, converter: Converter, edited: Mapping[str, Edited | InputError]) -> bool:
-        """Give up on each conversion that fails, and say whether there was none."""
-        moves = dict(self._moves)
-        for path, move in moves.items():
-            verdict = converter.prove(path, move, edited)
-            if not verdict.damage and (not verdict.differences or path in self._forced):
+    def convert(self, dispatch: bool) -> Selection:
+        moves = {}
+        for path, reach in self._written.items() if dispatch else ():
+            if path in self._dispatched or (self._only and path not in self._only):
                 continue
-            if move.pull_request and move.labels and not verdict.damage:
-                self._moves[path] = replace(move, labels=())  # try again with its tags left alone
-            else:
-                self._leave(path, [*verdict.damage, *verdict.differences])
-        if self._moves != moves:
-            return False
-        for path, reach in self._reaches.items():
-            verdict = converter.prove(path, moves.get(path), edited)
-            if path in moves:
-                self._doubts[path] = _distinct([*self._doubts[path], *verdict.differences])
-            elif problems := [*verdict.damage, *verdict.differences]:
-                self._protect(reach, problems, moves)
-        return self._moves == moves
+            if move := Move.of(reach.workflow):
+                moves[path] = move
+            elif self._only:
+                cause = "It has no `pull_request` trigger and no ciflow tag to move."
+                self._left[path] = [Problem(path, reach.top.raw.line_of("on"), cause)]
+        reaches = self._prepared = prepared(self._written, moves)
+        converter = Converter(reaches, self._dispatched, self._wiring, self._max_inputs)
+        selector = Selector(reaches, self._only, self._config, self._wiring)
+        return selector.select(moves, converter, self._checkout.text)
 
-    def _protect(self, bystander: Reach, problems: list[Problem], moved: Iterable[str]) -> None:
-        """A workflow that is not converted must not suffer from edits to files that it shares."""
-        shared = {problem.file for problem in problems} - {bystander.top.path}
-        shared = shared or set(bystander.sources)
-        users = [path for path in moved if shared & self._reaches[path].sources.keys()]
-        prefix = f"It shares a file with {bystander.top.file}, which would change. "
-        problems = [replace(problem, cause=prefix + problem.cause) for problem in problems]
-        if not users:
-            raise InputError(*problems)  # only the variable's wiring can have done this
-        for path in users:
-            self._leave(path, problems)
+    def route(self, selection: Selection, routing_runner: str | None) -> None:
+        """Wires what the conversion leaves, and gathers the changes of both."""
+        files = {path: file.source for path, file in selection.files.items()}
+        converted = {path: reach.with_sources(files) for path, reach in self._written.items()}
+        dispatched = [*self._dispatched, *selection.moves]
+        chosen = [
+            path
+            for path, reach in converted.items()
+            if not self._only or path in {*self._only, *dispatched} or _asks(self._written[path])
+        ]
+        asked = (combined_question(self._written[path]) for path in [*selection.moves, *chosen])
+        question = next(filter(None, asked), None)
+        rollout = self._config.runners.rollout
+        issue = str(rollout.number) if rollout else question.issue if question else ""
+        wired = wire(converted, chosen, dispatched, self._config, issue, self._max_inputs)
+        files |= wired.files
+        final = {path: reach.with_sources(files) for path, reach in converted.items()}
 
-    def _refuse(self, path: str, error: InputError) -> None:
-        self._leave(path, error.problems)
-        self._result.errors = _distinct([*self._result.errors, *error.problems])
-
-    def _leave(self, path: str, reasons: Iterable[Problem]) -> None:
-        self._moves.pop(path, None)
-        self._result.left[_file(path)] = _distinct(reasons)
-
-    def _gather_changes(self, files: Mapping[str, Edited]) -> None:
-        texts = {path: file.source.text for path, file in sorted(files.items())}
-        reaches = {path: self._reaches[path] for path in self._moves}
-        question = next(filter(None, map(combined_question, reaches.values())), None)
+        texts = {path: source.text for path, source in sorted(files.items())}
+        if any(map(_asks, final.values())):
+            old = self._checkout.text(routing_workflow.PATH)
+            new = routing_file(old, self._wiring.default_prefix, routing_runner)
+            texts[routing_workflow.PATH] = new
+        replaced = any(_loses_determinator(self._written[p], final[p]) for p in final)
         entries = {
-            _file(path): listing.entry_for(reach, self._moves[path], files[path])
-            for path, reach in reaches.items()
+            _file(path): listing.entry_for(self._prepared[path], move, selection.files[path])
+            for path, move in selection.moves.items()
         }
+        question = question if replaced else None
         runners = listing.runners_for(self._config, self._determinator, question, self._wiring)
         if entries or runners:
-            moved = {reach.workflow: self._moves[path] for path, reach in reaches.items()}
+            moved = {self._written[path].workflow: move for path, move in selection.moves.items()}
             config = listing.merged_config(self._config_text or "", entries, runners, moved)
             texts = {CONFIG_PATH: config, **texts}
         changes = (self._checkout.change(path, text) for path, text in texts.items())
         self._result.changes = [change for change in changes if change.before != change.after]
-        if question:
-            self._result.warnings.append(notes.prefix_note(self._wiring))
-        for change in self._result.changes:
-            if change.path in files:
-                self._result.warnings += notes.edit_notes(files[change.path].source)
+        self._result.routed = [_file(p) for p in chosen if _is_routed(final[p])]
+        found = self._routing_warnings({path: final[path] for path in chosen}, wired.refused)
+        self._result.warnings += self._as_written(found, final)
 
-    def _gather_report(self) -> None:
-        result = self._result
-        result.left = dict(sorted(result.left.items()))
-        converted = {path: (self._reaches[path], move) for path, move in self._moves.items()}
-        warnings = list(result.warnings)
+    def _routing_warnings(
+        self, reaches: Mapping[str, Reach], refused: Mapping[str, Problem]
+    ) -> Iterator[Problem]:
+        sources = {path: s for reach in reaches.values() for path, s in reach.sources.items()}
+        changed = [sources[each.path] for each in self._result.changes if each.path in sources]
+        for source in changed:
+            yield from notes.edit_notes(source)
+        yield from notes.routing_notes(changed)
+        config = self._config
+        if CONFIG_PATH in (texts := {each.path: each.after for each in self._result.changes}):
+            config = parse_config(texts[CONFIG_PATH])
+        for path, reach in reaches.items():
+            if fault := refused.get(path):
+                cause = f"{_file(path)} cannot be wired to the fleets. {fault.cause}"
+                yield Problem(fault.file, None, cause, fault.remedy, "warning")
+                continue
+            for each in unmoved_jobs(reach.workflow, config, reach.load):
+                yield replace(each, remedy="Look the runner up by hand, as docs/runners.md shows.")
+
+    def report(self, selection: Selection) -> Migration:
+        result, reaches = self._result, self._prepared
+        result.fleets = tuple(self._config.runners.fleets)
+        result.dispatched = [_file(path) for path in self._dispatched]
+        result.errors = _distinct([*result.errors, *self._as_written(selection.errors, reaches)])
+        left = {path: self._as_written(found, reaches) for path, found in selection.left.items()}
+        result.left = {
+            _file(p): _distinct(found) for p, found in sorted((self._left | left).items())
+        }
+        converted = {path: (reaches[path], move) for path, move in selection.moves.items()}
+        warnings = []
+        if any(combined_question(reach) for reach, _ in converted.values()):
+            warnings.append(notes.prefix_note(self._wiring))
         unread: dict[str, Unread] = {}
+        run = for_origin(PULL_REQUEST, FLEET, self._wiring).before
         for path, (reach, move) in converted.items():
             result.converted[_file(path)] = move
-            for doubt in self._doubts[path]:
+            for doubt in _distinct(selection.doubts[path]):
                 cause = f"Converted on request. {doubt.cause}"
                 warnings.append(Problem(doubt.file, doubt.line, cause, "Review it.", "warning"))
-            if move != Move.of(reach.workflow):
+            if move.labels != Move.of(reach.workflow).labels:
                 warnings.append(notes.kept_tags_note(reach.workflow))
-            for use in reach.unread:
+            for use in self._written[path].unread:
                 unread.setdefault(use.name, use)
-            run = for_origin(PULL_REQUEST, FLEET, self._wiring).before
             if move.pull_request and (secrets := reachable_secrets(reach, run)):
                 result.secrets[_file(path)] = secrets
         warnings += notes.conversion_notes(converted, self._config, self._checkout.text)
         workflows = [reach.workflow for reach, _ in converted.values()]
-        for path, reach in self._reaches.items():
+        for path, reach in reaches.items():
             if converted and path not in converted:
                 warnings += notes.bystander_notes(reach, workflows)
-        result.warnings = _distinct(warnings)
-        result.unread = [unread[name] for name in sorted(unread)]
+        result.warnings = _distinct([*self._as_written(warnings, reaches), *result.warnings])
+        result.unread = [unread[name] for name in sorted(unread) if not known_action(name)]
+        return result
+
+    def _as_written(self, found: Iterable[Problem], edited: Mapping[str, Reach]) -> list[Problem]:
+        """Problems in the `edited` files, with the line numbers of the user's."""
+        problems = []
+        for problem in found:
+            old, new = (_source(reaches, problem.file) for reaches in (self._written, edited))
+            if problem.line and old and new and old is not new:
+                numbers = self._line_numbers(old.text, new.text)
+                problem = replace(problem, line=numbers[min(problem.line, len(numbers)) - 1])
+            problems.append(problem)
+        return problems
+
+
+def _source(reaches: Mapping[str, Reach], path: str) -> Source | None:
+    return next((reach.sources[path] for reach in reaches.values() if path in reach.sources), None)
+
+
+def _asks(reach: Reach) -> bool:
+    """Whether a run of the workflow has a routing job."""
+    return any(is_router(job) for each in reach.sources.values() for job in each.jobs.values())
+
+
+def _is_routed(reach: Reach) -> bool:
+    return _asks(reach) and set(reach.workflow.triggers) != {"workflow_call"}
+
+
+def _loses_determinator(before: Reach, after: Reach) -> bool:
+    """Whether the edits take a call of the determinator away."""
+    was, now = (
+        sum(not is_router(job) for s in reach.sources.values() for job in s.determinators.values())
+        for reach in (before, after)
+    )
+    return now < was
 
 
 def _named_path(name: str, paths: list[str]) -> str:

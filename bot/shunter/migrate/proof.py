@@ -4,14 +4,15 @@ The proof reads the edited text anew and shares no rule with the rewriter. It co
 around the expressions, then each expression's value, and then the jobs that the runs expand to.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from shunter.migrate.gates import ancestors, conjuncts
 from shunter.migrate.meaning import View, meaning, never_runs
 from shunter.migrate.repository import Reach
-from shunter.migrate.scenarios import NONCE, Run, Scenario
+from shunter.migrate.routing_workflow import PATH as ROUTING_PATH
+from shunter.migrate.scenarios import NONCE, NUMBER, Run, Scenario
 from shunter.migrate.sources import Role, Site, Source
 from shunter.migrate.text import Path
 from shunter.problems import InputError, Problem
@@ -20,6 +21,7 @@ from shunter.workflows.expressions import parse, parse_template, to_text
 
 _BY_HAND = "Change it so that it does not depend on that, or convert the workflow with --only."
 _OUR_FAULT = "The edit is at fault. Write this part in a plainer way, or convert the file by hand."
+_OBJECT = f'{{"number": {NUMBER},'  # the pull request itself
 _COMPARED = ("name", "runner", "runner_group", "environment", "continue_on_error")
 
 
@@ -72,6 +74,12 @@ class Prover:
             if first == second:
                 continue
             for site in sites:
+                if (
+                    site.path[-1] == "run"
+                    and first.startswith(_OBJECT)
+                    and second.startswith(_OBJECT)
+                ):
+                    continue  # a script gets any object as the word `Object`
                 if not never_runs(site.guards, view.before):
                     line = old.line_with(was, site.line, site.text)
                     yield _differs(old.path, line, _shown(was), scenario, first, second)
@@ -106,26 +114,33 @@ def _structure(old: Source, new: Source) -> Iterator[Problem]:
             return len(path) == 2 and path[1] != "workflow_call"
         return path == ("run-name",) or (bool(removed) and _is_job_key(path, "if", "needs"))
 
-    def changed(was: object, now: object, path: Path) -> Iterator[Path]:
-        if was == now or (path == ("on",) and not isinstance(was, dict)):
-            return
-        if isinstance(was, dict) and isinstance(now, dict):
-            for key in dict.fromkeys([*was, *now]):
-                if not is_exempt((*path, key)):
-                    yield from changed(was.get(key), now.get(key), (*path, key))
-        elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
-            for index, item in enumerate(was):
-                yield from changed(item, now[index], (*path, index))
-        elif path not in sites or not _same_literals(sites[path], now):
-            yield path
-
-    for path in changed(old.raw, new.raw, ()):
+    for path in changed_paths(old.raw, new.raw, is_exempt):
+        if path == ("on",) and not isinstance(old.raw["on"], dict):
+            continue
+        if path in sites and _same_literals(sites[path], new.at(path)):
+            continue
         line = sites[path].line if path in sites else None
         yield Problem(old.path, line, f"`{'.'.join(map(str, path))}` would change.", _OUR_FAULT)
     earlier = ancestors(new.jobs)
     for job_id, needed in ancestors(old.jobs).items():
         if job_id not in removed and needed - removed != earlier.get(job_id):
             yield Problem(old.path, None, f"`{job_id}` would wait for other jobs.", _OUR_FAULT)
+
+
+def changed_paths(
+    was: object, now: object, is_exempt: Callable[[Path], bool], path: Path = ()
+) -> Iterator[Path]:
+    if was == now:
+        return
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in dict.fromkeys([*was, *now]):
+            if not is_exempt((*path, key)):
+                yield from changed_paths(was.get(key), now.get(key), is_exempt, (*path, key))
+    elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+        for index, item in enumerate(was):
+            yield from changed_paths(item, now[index], is_exempt, (*path, index))
+    else:
+        yield path
 
 
 def _same_literals(site: Site, text: object) -> bool:
@@ -138,7 +153,7 @@ def _same_literals(site: Site, text: object) -> bool:
 
 def _gates(old: Source, new: Source, view: View) -> Iterator[Problem]:
     """A job's condition and those of the jobs before it must still ask for the same things."""
-    before, after = _all_gates(old, view.before), _all_gates(new, view.after)
+    before, after = all_gates(old, view.before), all_gates(new, view.after)
     for job_id, job in old.jobs.items():
         key = job_id.lower()
         if key in after and before[key] != after[key]:
@@ -149,7 +164,7 @@ def _gates(old: Source, new: Source, view: View) -> Iterator[Problem]:
             yield _differs(old.path, job.line_of("if"), what, view.scenario, first, second)
 
 
-def _all_gates(source: Source, contexts: Mapping[str, object]) -> dict[str, set[str]]:
+def all_gates(source: Source, contexts: Mapping[str, object]) -> dict[str, set[str]]:
     @cache
     def parts(condition: str) -> set[str]:
         return {meaning(parse(part), contexts, Role.CONDITION) for part in conjuncts(condition)}
@@ -184,14 +199,18 @@ def _expanded(reach: Reach, run: Run) -> Expansion:
         load=reach.load,
         vars=run.variables,
         determinator=lambda _: run.prefix,
+        outputs_of=lambda job, _: run.answer if job.path == ROUTING_PATH else None,
     )
+
+
+def _working_jobs(run: Expansion) -> dict[str, Job]:
+    """The jobs that run, but for those that only ask which fleet to use."""
+    running = (job for job in run.jobs if not job.skipped)
+    return {job.key: job for job in running if not job.is_determinator and job.path != ROUTING_PATH}
 
 
 def _jobs(old: Expansion, new: Expansion, scenario: Scenario) -> Iterator[Problem]:
-    before, after = (
-        {job.key: job for job in each.jobs if not job.is_determinator and not job.skipped}
-        for each in (old, new)
-    )
+    before, after = _working_jobs(old), _working_jobs(new)
     for key in dict.fromkeys([*before, *after]):
         was, now = before.get(key), after.get(key)
         if was is None or now is None:

@@ -31,6 +31,11 @@ _MOVING_REF = re.compile(rf"\bpull/|{NUMBER}/merge")
 _FORK = re.compile(r"(?<!= )\bhead_repository\b(?! [!=]=)")
 
 
+def looks_into_ref(script: str) -> bool:
+    """Whether a script may tell a pull request's ref from a branch, or take the number out."""
+    return bool(_PULL_REQUEST_OR_BRANCH.search(script) or _TAKEN_APART.search(script))
+
+
 def ref_obstacles(reach: Reach, scenario: Scenario) -> Iterator[Problem]:
     refs = _Refs(reach, scenario)
     for source in reach.sources.values():
@@ -61,10 +66,9 @@ class _Refs:
                     yield Problem(source.path, line, cause, remedy)
 
     def tests_in_scripts(self, source: Source, step: PlacedStep) -> Iterator[Problem]:
-        is_pull_request = self._scenario.origin == PULL_REQUEST
-        kinds = [_PULL_REQUEST_OR_BRANCH, _TAKEN_APART] if is_pull_request else [_CIFLOW_TAG]
+        looks = looks_into_ref if self._scenario.origin == PULL_REQUEST else _CIFLOW_TAG.search
         for script, first_line in step.scripts:
-            if not any(kind.search(script) for kind in kinds):
+            if not looks(script):
                 continue
             if read := self._own_ref_in(source, script):
                 cause = f"The step looks into `{read}`, which would name Shunter's branch."

@@ -1,18 +1,18 @@
 """A checkout's workflows and actions, and which of them a workflow's run would use."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
+from shunter.migrate import routing_workflow
 from shunter.migrate.sources import Source
 from shunter.problems import InputError
-from shunter.workflows import Workflow
-from shunter.workflows.calls import (
-    called_workflows,
-    is_determinator,
-    local_action_paths,
-    local_callee,
-)
+from shunter.workflows import Workflow, parse_workflow
+from shunter.workflows.calls import called_workflows, local_action_paths, local_callee
 from shunter.yamldoc import YamlMap
+
+# `migrate` writes that file and never converts it, so what a checkout has there does not matter.
+_ROUTING = parse_workflow(routing_workflow.routing_workflow(), routing_workflow.PATH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +25,11 @@ class Unread:
     line: int
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, eq=False)
 class Reach:
     """A workflow, then the local workflows and actions that it uses, directly or not."""
 
     sources: dict[str, Source]
-    unread: list[Unread] = field(default_factory=list)
 
     @property
     def top(self) -> Source:
@@ -42,7 +41,33 @@ class Reach:
         return self.top.workflow
 
     def load(self, path: str) -> Workflow | None:
+        if path == _ROUTING.path:
+            return _ROUTING
         return self.sources[path].workflow if path in self.sources else None
+
+    def with_sources(self, new: Mapping[str, Source]) -> "Reach":
+        sources = {path: new.get(path, source) for path, source in self.sources.items()}
+        return self if sources == self.sources else Reach(sources)
+
+    @cached_property
+    def unread(self) -> list[Unread]:
+        return [use for source in self.sources.values() for use in self._unread_in(source)]
+
+    def _unread_in(self, source: Source) -> Iterator[Unread]:
+        for job_id, job in source.jobs.items():
+            if (
+                "uses" in job
+                and not local_callee(job)
+                and job_id.lower() not in source.determinators
+            ):
+                yield _unread(source, job, "remote")
+        for step in source.steps:
+            paths = local_action_paths(step.node)
+            action = next((self.sources[path] for path in paths if path in self.sources), None)
+            if action is None and step.action:
+                yield _unread(source, step.node, "not in this checkout" if paths else "remote")
+            elif action and str(action.raw["runs"].get("using")).lower() != "composite":
+                yield _unread(source, step.node, "not a composite action")
 
 
 class Repository:
@@ -55,36 +80,23 @@ class Repository:
         top = self._source(path, Source.of_workflow)
         if top is None or top.workflow is None:
             return None
-        reach = Reach({path: top})
+        sources = {path: top}
         for callee in called_workflows(top.workflow, self._workflow):
-            if source := self._source(callee, Source.of_workflow):
-                reach.sources[callee] = source
-        waiting = list(reach.sources.values())
+            if callee != _ROUTING.path and (source := self._source(callee, Source.of_workflow)):
+                sources[callee] = source
+        waiting = list(sources.values())
         while waiting:
-            source = waiting.pop(0)
-            for job in source.jobs.values():
-                if "uses" in job and not local_callee(job) and not is_determinator(job):
-                    reach.unread.append(_unread(source, job, "remote"))
-            for step in source.steps:
-                action = self._action(source, step.node, reach)
-                if action and action.path not in reach.sources:
-                    reach.sources[action.path] = action
+            for step in waiting.pop(0).steps:
+                found = (self._source(p, Source.of_action) for p in local_action_paths(step.node))
+                action = next(filter(None, found), None)
+                if action and action.path not in sources:
+                    sources[action.path] = action
                     waiting.append(action)
-        return reach
-
-    def _action(self, user: Source, step: YamlMap, reach: Reach) -> Source | None:
-        if not isinstance(step.get("uses"), str):
-            return None
-        paths = local_action_paths(step)
-        for path in paths:
-            if action := self._source(path, Source.of_action):
-                if str(action.raw["runs"].get("using")).lower() != "composite":
-                    reach.unread.append(_unread(user, step, "not a composite action"))
-                return action
-        reach.unread.append(_unread(user, step, "not in this checkout" if paths else "remote"))
-        return None
+        return Reach(sources)
 
     def _workflow(self, path: str) -> Workflow | None:
+        if path == _ROUTING.path:
+            return _ROUTING
         source = self._source(path, Source.of_workflow)
         return source.workflow if source else None
 

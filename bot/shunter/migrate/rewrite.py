@@ -9,9 +9,15 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 
-from shunter.config.inputs import RUN_INPUT
+from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT
 from shunter.migrate.meaning import View, meaning, never_runs
-from shunter.migrate.scenarios import OUR_INPUTS, PULL_REQUEST, SENT_PULL_REQUEST, Wiring
+from shunter.migrate.scenarios import (
+    OUR_INPUTS,
+    PULL_REQUEST,
+    SENT_ACTIVITY,
+    SENT_PULL_REQUEST,
+    Wiring,
+)
 from shunter.migrate.sources import Role
 from shunter.migrate.text.spans import Splice, spliced
 from shunter.workflows.event_reads import BRANCH_FIELDS, event_reads
@@ -33,6 +39,7 @@ _EVENT = "github.event.pull_request"
 _NUMBERS = (f"{_EVENT}.number", "github.event.number")
 _PEOPLE = ("github.actor", "github.triggering_actor", "github.event.sender.login")
 _RUN_FACTS = ("github.event_name", "github.ref", "github.ref_name", "github.ref_type")
+_ACTIVITY = frozenset(f"github.event.{name}" for name in SENT_ACTIVITY)
 _TESTS = ("contains", "startswith", "endswith")
 
 
@@ -92,6 +99,7 @@ class Rewriter:
         self._inputs = inputs
         self._keeps_event = keeps_event
         self._labels = {f"needs.{job}.outputs.label-type" for job in determinators}
+        self._tables = {f"needs.{job}.outputs.{RUNNERS_INPUT}" for job in determinators}
         self._wiring = wiring
         self._pull_request = f"fromJSON({inputs}.pull-request || 'null')"
         self._splices = cache(self._work_out)
@@ -120,15 +128,20 @@ class Rewriter:
     def _visit(
         self, node: Node, place: _Place, views: Sequence[View], source: str
     ) -> Iterator[tuple[Node, _Form]]:
-        views = [view for view in views if _changes(node, place.role, view, source)]
+        views = [view for view in views if _changes(node, place, view, source)]
         form = self._fleet(node, source) or (self._form(node, place, views) if views else None)
         if form:
             yield node, form if form.binds >= place.binds else form.around(_PARENTHESES)
+        elif _dotted(node) in _ACTIVITY and any(v.scenario.origin == PULL_REQUEST for v in views):
+            event = next(part for part in node.walk() if _dotted(part) == "github.event")
+            yield event, _Form(f"({self._pull_request}.event || ", ")", _Binds.OPERAND)
         elif _dotted(node) == "" or _is_sent(_dotted(node)):
             for child in node.children:
                 yield from self._visit(child, _place_in(node, child, place), views, source)
 
     def _fleet(self, node: Node, source: str) -> _Form | None:
+        if _dotted(node) in self._tables:  # wiring `runs-on` comes later, and fills this gap
+            return _Form("''", None, _Binds.OPERAND)
         label, variable = f"{self._inputs}.label-type", self._wiring.variable
         default = self._wiring.default_prefix
         is_answer = _dotted(node) in self._labels
@@ -235,8 +248,10 @@ def _as_splices(edits: list[tuple[Node, _Form]]) -> list[Splice]:
     return [splice for splice in splices if splice.text]
 
 
-def _changes(node: Node, role: Role, view: View, source: str) -> bool:
-    if not view.agrees(node, node, role):
+def _changes(node: Node, place: _Place, view: View, source: str) -> bool:
+    # `false` and `'false'` read alike, but only one of them falls back.
+    roles = {place.role, *[Role.CONDITION] * place.has_fallback}
+    if not all(view.agrees(node, node, role) for role in roles):
         return True
     # A scenario has one number, and `number != 7` would come out right for it by luck.
     is_open = view.scenario.origin == PULL_REQUEST and "inputs.p" not in source

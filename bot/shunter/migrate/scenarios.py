@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shunter.config.inputs import RUN_INPUT, STANDARD_INPUTS
+from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT, STANDARD_INPUTS
 from shunter.migrate.sources import Source
 from shunter.workflows import Filters, Input, Workflow
 from shunter.workflows.expansion import run_contexts
@@ -45,12 +45,15 @@ class Run:
     variables: Partial
     prefix: str
 
+    @property
+    def answer(self) -> dict[str, object]:
+        """The outputs of a routing job. Tables are left to the proof of the routing."""
+        return {"label-type": self.prefix, RUNNERS_INPUT: ""}
+
     def contexts(self, top: Workflow, source: Source) -> dict[str, object]:
         """What an expression in `source` sees, in a run of `top`, whichever job it is in."""
         contexts = run_contexts(top, self.github, self.inputs, self.variables)
-        answer = Partial(
-            "determinator", {"outputs": Partial("outputs", {"label-type": self.prefix})}
-        )
+        answer = Partial("determinator", {"outputs": Partial("outputs", self.answer)})
         contexts["needs"] = Partial("needs", dict.fromkeys(source.determinators, answer))
         contexts |= {name: Unknown(name) for name in ("matrix", "strategy", "jobs")}
         if source.path != top.path:
@@ -73,6 +76,9 @@ class Scenario:
     loose: bool = False
     expands: bool = True
 
+    def with_inputs(self, inputs: Mapping[str, object]) -> "Scenario":
+        return replace(self, after=replace(self.after, inputs={**self.after.inputs, **inputs}))
+
     def same_ref(self, text: str) -> str:
         """`text` with the ref of the run before in place of Shunter's branch."""
         if self.origin is None:
@@ -91,23 +97,38 @@ def _pull_request(is_whole: bool) -> dict[str, object]:
     def part(name: str, known: Mapping[str, object]) -> dict[str, object]:
         return Partial(f"pull_request{name}", known) if is_whole else dict(known)
 
-    fork = {"full_name": _some("head_repository"), "fork": Unknown("fork")}
-    head = {"ref": _some("head_ref"), "sha": _some("head_sha"), "repo": part(".head.repo", fork)}
-    upstream = part(".base.repo", {"full_name": _some("base_repository")})
-    base = {"ref": _some("base_ref"), "sha": _some("base_sha"), "repo": upstream}
+    def side(name: str, repository: Mapping[str, object]) -> dict[str, object]:
+        owner = part(f".{name}.repo.owner", {"login": _some(f"{name}_owner")})
+        names = {"full_name": _some(f"{name}_repository"), "name": _some(f"{name}_name")}
+        repo = part(f".{name}.repo", {**names, "owner": owner, **repository})
+        return {"ref": _some(f"{name}_ref"), "sha": _some(f"{name}_sha"), "repo": repo}
+
+    head = side("head", {"fork": Unknown("fork")}) | {"label": _some("head_label")}
     known = {
         "number": NUMBER,
-        "title": _some("title"),
-        "draft": Unknown("draft"),
+        **{name: _some(name) for name in ("title", "url", "html_url", "updated_at")},
+        **{name: Unknown(name) for name in ("body", "draft", "changed_files")},
         "user": part(".user", {"login": _some("author")}),
         "labels": [part(".labels", {"name": Unknown("label")})],
         "head": part(".head", head),
-        "base": part(".base", base),
+        "base": part(".base", side("base", {})),
     }
     return part("", known)
 
 
-SENT_PULL_REQUEST = _pull_request(is_whole=False)
+_OPEN = {"state": "open", "merged": False}
+_ACTIVITY = {
+    "action": _some("action"),
+    "label": Unknown("event.label"),
+    **{name: Unknown(name) for name in ("before", "after", "changes")},
+}
+SENT_PULL_REQUEST = _pull_request(is_whole=False) | _OPEN
+# What the input `pull-request` holds of `github.event`, under `event`.
+SENT_ACTIVITY = (
+    *_ACTIVITY,
+    "label.name",
+    *(f"changes.{name}" for name in ("title", "body", "base", "base.ref", "base.ref.from")),
+)
 
 
 def _github(event_name: str, ref: str, actor: str, event: Mapping[str, object]) -> Partial:
@@ -160,8 +181,7 @@ def _dispatched(inputs: Mapping[str, object], prefix: str, wiring: Wiring) -> Ru
 
 
 def _native_pull_request(event_name: str) -> Partial:
-    event: dict[str, object] = {name: Unknown(name) for name in ("action", "before", "after")}
-    event |= {"number": NUMBER, "pull_request": _pull_request(is_whole=True)}
+    event = {**_ACTIVITY, "number": NUMBER, "pull_request": _pull_request(is_whole=True)}
     github = _github(event_name, f"refs/pull/{NUMBER}/merge", "author", event)
     github.update(head_ref=_some("head_ref"), base_ref=_some("base_ref"))
     return github
@@ -171,11 +191,13 @@ def for_origin(origin: str, prefix: str, wiring: Wiring) -> Scenario:
     """A pull request, or the push of a label's tag, and the dispatch that replaces it."""
     inputs: Mapping[str, object]
     if origin == PULL_REQUEST:
-        title, github = "a pull request", _native_pull_request(PULL_REQUEST)
+        title, github = "a pull request", pull_request_where()
         inputs = {
             "pr-number": str(NUMBER),
             "head-sha": _some("head_sha"),
-            "pull-request": UnknownJson("pull-request", True, SENT_PULL_REQUEST),
+            "pull-request": UnknownJson(
+                "pull-request", True, SENT_PULL_REQUEST | {"event": _ACTIVITY}
+            ),
         }
     else:
         tag = f"{origin}/{NUMBER}"
@@ -194,20 +216,11 @@ def with_fleet_as_input(scenario: Scenario, wiring: Wiring) -> Scenario:
     return replace(scenario, before=before)
 
 
-def ordinary_pull_request(repository: str, *, fork: bool, draft: bool) -> Partial:
-    """The `github` context of a pull request that a person opened, with no labels."""
+def pull_request_where(**known: object) -> Partial:
+    """The `github` context of any open pull request with these properties."""
     github = _native_pull_request(PULL_REQUEST)
-    github.update(
-        repository=repository, actor="person", triggering_actor="person", head_ref="topic"
-    )
     event: Any = github["event"]
-    event["repository"]["full_name"] = repository
-    pull_request = event["pull_request"]
-    pull_request.update(draft=draft, labels=[], title="A change")
-    pull_request["user"]["login"] = event["sender"]["login"] = "person"
-    pull_request["base"]["repo"]["full_name"] = repository
-    pull_request["head"]["repo"].update(full_name="person/fork" if fork else repository, fork=fork)
-    pull_request["head"]["ref"] = "topic"
+    event["pull_request"].update(_OPEN | known)
     return github
 
 
@@ -264,7 +277,8 @@ def own_inputs(workflow: Workflow) -> list[Input]:
         written = workflow.raw["on"]["workflow_dispatch"]["inputs"][name] or {}
         return RUN_INPUT in declared or OUR_MARK in str(written.get("description"))
 
-    return [spec for name, spec in declared.items() if not (name in OUR_INPUTS and is_ours(name))]
+    names = (*OUR_INPUTS, RUNNERS_INPUT)
+    return [spec for name, spec in declared.items() if not (name in names and is_ours(name))]
 
 
 def _other_value(spec: Input) -> object:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
+from shunter.fleet.routing import calls_routing
 from shunter.migrate.gates import job_guards
 from shunter.migrate.text import Path
 from shunter.problems import InputError, Problem
@@ -19,6 +20,9 @@ from shunter.yamldoc import YamlList, YamlMap, load_yaml
 # A ref that may be checked out must stay Shunter's branch, which holds the approved commit.
 _NAMES_REF = re.compile(r"(.*[-_])?(ref|branch|sha|commit|rev|revision|checkout)", re.IGNORECASE)
 FETCHES = re.compile(r"\bgit\b[^\n]{0,200}\b(fetch|checkout|clone|pull|switch)\b")
+# The variable in which a script gets the input `pull-request`. It is empty in other runs.
+WHOLE_PULL_REQUEST = "SHUNTER_PULL_REQUEST"
+_ONLY_PRINTS = re.compile(r"""\s*(?:(?:echo|printenv) +"?\$?\{?\w+\}?"?(?: *\| *jq[ .']*)?\s*)+""")
 
 Variable = tuple[str, str]
 """A context and a name in it, in lower case: `("env", "ref")`."""
@@ -116,12 +120,19 @@ class Source:
 
     @cached_property
     def determinators(self) -> dict[str, YamlMap]:
-        """The jobs that call the runner determinator, by their id in lower case."""
-        return {name.lower(): job for name, job in self.jobs.items() if is_determinator(job)}
+        """The jobs that ask which fleet to use, routing jobs too, by their id in lower case."""
+        jobs = self.jobs.items()
+        return {name.lower(): job for name, job in jobs if is_determinator(job) or is_router(job)}
 
     def guards_of(self, job_id: str) -> tuple[object, ...]:
         """The conditions that must hold for a job to run. Its own comes last."""
         return *self._earlier_guards[job_id.lower()], self.jobs[job_id].get("if")
+
+    def guards_at(self, path: Path) -> tuple[object, ...]:
+        """The same for the job or the step at `path`."""
+        if path[0] == "jobs" and len(path) == 2:
+            return self.guards_of(str(path[1]))
+        return next(step.guards for step in self.steps if step.path == path)
 
     @cached_property
     def _earlier_guards(self) -> dict[str, tuple[object, ...]]:
@@ -141,6 +152,17 @@ class Source:
     @cached_property
     def sites(self) -> list[Site]:
         return list(self._sites(self.raw, (), self.raw.line, ()))
+
+    def sites_under(self, path: Path) -> list[Site]:
+        return self._sites_by_start.get(path, [])
+
+    @cached_property
+    def _sites_by_start(self) -> dict[Path, list[Site]]:
+        found: dict[Path, list[Site]] = {}
+        for site in self.sites:
+            for size in range(1, len(site.path) + 1):
+                found.setdefault(site.path[:size], []).append(site)
+        return found
 
     @cached_property
     def settings(self) -> list[tuple[Variable, Site]]:
@@ -174,6 +196,10 @@ class Source:
         except (LookupError, TypeError):
             return None
         return node
+
+    def line_at(self, path: Path, key: str) -> int | None:
+        node = self.at(path)
+        return node.line_of(key) if isinstance(node, YamlMap) and key in node else None
 
     def line_with(self, fragment: str, first: int, value: str) -> int:
         """The line that shows `fragment`, in a `value` whose key is on the line `first`."""
@@ -212,7 +238,15 @@ class Source:
             case (*step, "with", "username") if "login" in str(self.at((*step, "uses"))):
                 # GitHub's registries go by the token, not by this name.
                 return text.replace(" ", "") == "${{github.actor}}"
+            case (*step, int(index), "env", name):
+                is_printed = _ONLY_PRINTS.fullmatch(str(self.at((*step, index, "run")))[:500])
+                is_dump = bool(is_printed) and text.lower().lstrip("${ ").startswith("tojson(")
+                return is_dump or name == WHOLE_PULL_REQUEST
         return False
+
+
+def is_router(job: YamlMap) -> bool:
+    return calls_routing(str(job.get("uses", "")))
 
 
 def _is_job_or_step(path: Path) -> bool:

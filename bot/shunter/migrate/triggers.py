@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from shunter.config import CONFIG_PATH
-from shunter.config.inputs import RUN_INPUT
+from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT
 from shunter.migrate.scenarios import BRANCH, OUR_MARK, PULL_REQUEST
 from shunter.migrate.sources import Source
 from shunter.migrate.text import Editor, Splice
+from shunter.problems import InputError, Problem
 from shunter.workflows import Filters, Workflow
 from shunter.workflows.filters import scalar_text
 from shunter.yamldoc import YamlMap
@@ -17,10 +18,14 @@ _LABEL_TAG = re.compile(r"(ciflow(?:/[\w.-]+)+)/\*\*?")
 _OUR_BRANCHES = "shunter/**"
 _FILTER_KEYS = ("branches", "branches-ignore", "tags", "tags-ignore")
 _CONFIG_FILTERS = ("branches", "branches-ignore", "paths", "paths-ignore")
+CLOSED = "closed"
+# The activities on which Shunter runs a commit again. It runs each new commit in any case.
+_RESTART_TYPES = ("ready_for_review", "labeled", "unlabeled", "edited")
 _NONCE = "${{ inputs." + RUN_INPUT + " }}"
 _DESCRIPTIONS = {
     RUN_INPUT: "The run's title",
     "label-type": "The prefix of the runner labels",
+    RUNNERS_INPUT: "The fleet's table of runners, as JSON",
     "pr-number": "The pull request's number",
     "head-sha": "The pull request's head commit",
     "pull-request": "The pull request, as JSON",
@@ -31,10 +36,14 @@ _DESCRIPTIONS = {
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """The triggers that pass from GitHub to Shunter."""
+    """The triggers that pass from GitHub to Shunter.
+
+    `fillers` are values for required inputs of manual runs. The workflow never sees them.
+    """
 
     pull_request: bool
     labels: tuple[str, ...]
+    fillers: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, workflow: Workflow) -> "Move":
@@ -49,6 +58,20 @@ class Move:
     def origin(self) -> str:
         """What the dispatched run stands for. It cannot tell which trigger asked for it."""
         return PULL_REQUEST if self.pull_request else self.labels[0]
+
+
+def carried_types(workflow: Workflow) -> tuple[str, ...] | None:
+    """The `types` for the config. None if they ask for no more than every commit."""
+    types = workflow.triggers[PULL_REQUEST].types or ()
+    if set(types).isdisjoint(_RESTART_TYPES):
+        return None
+    return tuple(name for name in types if name != CLOSED)
+
+
+def remaining_pull_request(workflow: Workflow) -> Filters | None:
+    """Runs for a closed pull request test nothing, and stay GitHub's to start."""
+    trigger = workflow.triggers.get(PULL_REQUEST, Filters())
+    return replace(trigger, types=(CLOSED,)) if CLOSED in (trigger.types or ()) else None
 
 
 def remaining_push(workflow: Workflow, move: Move) -> Filters | None:
@@ -78,9 +101,13 @@ def with_moved_triggers(source: Source, move: Move, inputs: Sequence[str]) -> tu
     workflow = source.workflow
     assert workflow is not None
     editor, events = _opened(source)
-    filters = _config_filters(editor, events[PULL_REQUEST]) if move.pull_request else None
+    filters = _config_filters(editor, workflow, events[PULL_REQUEST]) if move.pull_request else None
     push = remaining_push(workflow, move)
-    gone = [PULL_REQUEST] if move.pull_request else []
+    gone = []
+    if move.pull_request and remaining_pull_request(workflow):
+        editor.set_value(("on", PULL_REQUEST, "types"), [CLOSED])
+    elif move.pull_request:
+        gone.append(PULL_REQUEST)
     if push is None and "push" in events:
         gone.append("push")
     elif push and push != workflow.triggers["push"]:
@@ -88,21 +115,25 @@ def with_moved_triggers(source: Source, move: Move, inputs: Sequence[str]) -> tu
     editor.remove(("on",), gone, comment=_pointer(move))
     declared = _declarations(inputs)
     if "workflow_dispatch" in events:
-        _declare(editor, events["workflow_dispatch"], declared)
+        _declare(editor, events, "workflow_dispatch", declared)
     else:
-        editor.add_after(("on", [*gone, "push"][0]), {"workflow_dispatch": {"inputs": declared}})
+        above = [*gone, PULL_REQUEST if move.pull_request else "push"][0]
+        editor.add_after(("on", above), {"workflow_dispatch": {"inputs": declared}})
     _show_nonce(editor, source)
     return editor.result(), filters
 
 
-def with_inputs_declared(source: Source, inputs: Sequence[str]) -> str:
-    """For a reusable workflow that can also be run by hand.
-
-    It reads its caller's dispatch inputs, and linters check those against its own.
-    """
+def with_inputs_declared(source: Source, inputs: Sequence[str], event: str) -> str:
     editor, events = _opened(source)
-    _declare(editor, events["workflow_dispatch"], _declarations(inputs))
+    _declare(editor, events, event, _declarations(inputs))
     return editor.result()
+
+
+def check_input_count(workflow: Workflow, limit: int) -> None:
+    """Raises `InputError`. Enterprise Server takes fewer inputs than github.com."""
+    if (count := len(workflow.dispatch_inputs or ())) > limit:
+        cause = f"`workflow_dispatch` would have {count} inputs."
+        raise InputError(Problem(workflow.path, None, cause, f"The limit is {limit}: remove some."))
 
 
 def _opened(source: Source) -> tuple[Editor, YamlMap]:
@@ -116,7 +147,10 @@ def _opened(source: Source) -> tuple[Editor, YamlMap]:
 
 def _declarations(inputs: Sequence[str]) -> dict[str, object]:
     return {
-        name: {"description": f"{_DESCRIPTIONS[name]} {OUR_MARK}", "type": "string"}
+        name: {
+            "description": f"{_DESCRIPTIONS.get(name, _DESCRIPTIONS[RUNNERS_INPUT])} {OUR_MARK}",
+            "type": "string",
+        }
         for name in inputs
     }
 
@@ -126,14 +160,18 @@ def _pointer(move: Move) -> str:
     return f"Shunter starts this workflow for {what}: see {CONFIG_PATH}."
 
 
-def _config_filters(editor: Editor, written: YamlMap | None) -> object:
+def _config_filters(editor: Editor, workflow: Workflow, written: YamlMap | None) -> object:
     path = ("on", PULL_REQUEST)
     kept = {
         key: value for key, value in (written or {}).items() if key in _CONFIG_FILTERS and value
     }
+    types = carried_types(workflow)
+    if written and types == workflow.triggers[PULL_REQUEST].types and types:
+        kept["types"], types = written["types"], None
     if written is None or kept == written:
         return editor.verbatim(path, kept or None)
-    return {key: editor.verbatim((*path, key), value) for key, value in kept.items()} or None
+    filters = {key: editor.verbatim((*path, key), value) for key, value in kept.items()}
+    return filters | ({"types": list(types)} if types else {}) or None
 
 
 def _edit_push(editor: Editor, written: dict[str, object], wanted: Filters) -> None:
@@ -159,11 +197,11 @@ def _edit_push(editor: Editor, written: dict[str, object], wanted: Filters) -> N
             editor.remove((*path, key), gone)
 
 
-def _declare(editor: Editor, written: YamlMap | None, inputs: Mapping[str, object]) -> None:
-    path = ("on", "workflow_dispatch")
+def _declare(editor: Editor, events: YamlMap, event: str, inputs: Mapping[str, object]) -> None:
+    path, written = ("on", event), events[event]
     if not written:
         editor.set_value(path, {"inputs": inputs})
-    elif editor.is_shared(path):  # often with `workflow_call`, which must not get them
+    elif editor.is_shared(path):  # often with the other trigger, which must not get them
         editor.set_value(path, {**written, "inputs": {**(written.get("inputs") or {}), **inputs}})
     else:
         editor.merge(path, {"inputs": inputs})

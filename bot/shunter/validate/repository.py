@@ -19,6 +19,7 @@ from shunter.validate.dispatch import (
     misplaced_inputs,
     too_many_for_enterprise_server,
 )
+from shunter.validate.fleets import unmoved_jobs
 from shunter.validate.leftovers import leftovers, undeclared_reads
 from shunter.validate.lines import line_of
 from shunter.validate.matrices import broken_matrices
@@ -132,6 +133,7 @@ class _Repository:
             if (counts := counted(workflow, config)) and counts.counts != "no":
                 for each in self._with_callees(workflow):
                     yield from waiting_jobs(each, workflow)
+            yield from unmoved_jobs(workflow, config, self._workflows.get)
             if config.workflows:
                 yield from fired_by_our_branches(workflow, config)
             if workflow.file not in config.workflows:

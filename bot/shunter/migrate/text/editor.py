@@ -39,7 +39,7 @@ class Editor:
         self._unterminated = bool(text) and not text.endswith("\n")
         self._text = text + self._newline if self._unterminated else text
         self._root, self._aliases = parse_spans(self._text)
-        self._step = self._indentation_step()
+        self.step = self._indentation_step()
         self._splices: list[Splice] = []
         self._removed: list[tuple[int, int]] = []
         self._dropped: set[Span] = set()
@@ -64,6 +64,10 @@ class Editor:
         """Whether an edit inside the entry at `path` could show elsewhere, through an alias."""
         return self._entry(path)[1].has_references
 
+    def is_alias_or_anchor(self, path: Path) -> bool:
+        value = self._entry(path)[1]
+        return bool(value.anchor or value.target)
+
     def splice(self, path: Path, splices: Sequence[Splice]) -> None:
         """Edit the string at `path`. One that has aliases is edited once, where it is written."""
         span = self.find(path)
@@ -86,7 +90,7 @@ class Editor:
             at = self._above_comments(mapping.entries[before][0].start)
         else:
             at = self._block_end(last_key.start, last_value)
-        lines = list(block_lines(entries, self._step))
+        lines = list(block_lines(entries, self.step))
         self._insert_lines(at, indented(lines, self._column(last_key.start)))
 
     def add_after(self, path: Path, entries: Mapping[str, object]) -> None:
@@ -95,7 +99,7 @@ class Editor:
             self.add_entries(path[:-1], entries)
             return
         key, value = self._entry(path)
-        lines = indented(list(block_lines(entries, self._step)), self._column(key.start))
+        lines = indented(list(block_lines(entries, self.step)), self._column(key.start))
         self._insert_lines(self._block_end(key.start, value), lines)
 
     def add_item(self, path: Path, item: str) -> None:
@@ -107,10 +111,22 @@ class Editor:
         line = " " * self._column(self._dash(last)) + "- " + flow_text(item, in_flow=False)
         self._insert_lines(self._line_end(last.end), [line])
 
+    def insert_item(self, path: Path, entries: Mapping[str, object]) -> None:
+        """Put a mapping into a list, before the item at `path`."""
+        sequence = self.find(path[:-1])
+        item = sequence.children[int(path[-1])]
+        if sequence.flow:
+            self._splices.append(Splice(item.start, item.start, f"{flow_text(entries)}, "))
+            return
+        dash = self._dash(item)
+        first, *rest = block_lines(entries, self.step)
+        lines = indented([f"- {first}", *indented(rest, 2)], self._column(dash))
+        self._insert_lines(self._above_comments(dash), lines)
+
     def merge(self, path: Path, wanted: Mapping[str, Any]) -> None:
         """Add whatever of `wanted` the mapping at `path` lacks, at any depth."""
         if self._root is None:
-            self._insert_lines(len(self._text), list(block_lines(wanted, self._step)))
+            self._insert_lines(len(self._text), list(block_lines(wanted, self.step)))
             return
         present = self.find(path).entries
         for key, value in wanted.items():
@@ -168,7 +184,7 @@ class Editor:
                 self._entry(path)[0].start
             )
             for item in span.children:
-                padding = "" if shift else " " * self._step
+                padding = "" if shift else " " * self.step
                 self._splices.append(Splice(self._dash(item), item.start, padding))
                 self._splices.append(Splice(item.end, item.end, ":"))
         else:
@@ -190,9 +206,9 @@ class Editor:
             return [Splice(key.end, max(key.end, old.end), f":{anchor} {flow_text(value)}")]
         after_colon = self._after_colon(key)
         end = max(old.end, after_colon)
-        first, *rest = value_lines(value, self._step)
+        first, *rest = value_lines(value, self.step)
         comments = re.findall(r"(?<=\s)#.*?(?=\r?\n)", self._text[after_colon:end])
-        lines = indented([*indented(comments, self._step), *rest], self._column(key.start))
+        lines = indented([*indented(comments, self.step), *rest], self._column(key.start))
         below = self._line_end(end)
         return [Splice(after_colon, end, anchor + first), Splice(below, below, self._joined(lines))]
 

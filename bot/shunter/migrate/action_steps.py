@@ -1,0 +1,160 @@
+"""What the table of actions means for a step, and what follows for an action that it lacks."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from shunter.migrate.actions import Action, known_action
+from shunter.migrate.flow import Flow, Origin, Read, Scope, reads, shell_reads
+from shunter.migrate.meaning import meaning, never_runs
+from shunter.migrate.repository import Reach, Unread
+from shunter.migrate.scenarios import PULL_REQUEST, Scenario
+from shunter.migrate.sources import PlacedStep, Role, Site, Source
+from shunter.migrate.text.literals import as_expression
+from shunter.problems import Problem
+from shunter.workflows.calls import passed_inputs
+from shunter.workflows.expressions import parse
+
+Contexts = Mapping[str, object]
+
+_FILLS_WORKSPACE = re.compile(r"checkout|download|\bgit\b")
+_ROUTE_IT = "Leave the workflow to GitHub, or move this job to a workflow of its own."
+
+
+def action_of(step: PlacedStep) -> Action:
+    found = known_action(step.action)
+    return found[1] if found else Action()
+
+
+def missing_inputs(step: PlacedStep, contexts: Contexts) -> dict[str, str]:
+    """The values to put under `with`, so that the action does without the event."""
+    action, passed = action_of(step), passed_inputs(step.node)
+    given = {name.lower(): name for name in passed}
+    missing = {name: value for name, value in action.defaults.items() if name not in given}
+    for name, fitting in action.forced.items():
+        written = as_expression(passed[given[name]]) if name in given else "''"
+        value, *wanted = (meaning(parse(each), contexts, Role.TEXT) for each in (written, *fitting))
+        if value in wanted:
+            continue
+        if name in given:
+            missing[given[name]] = (
+                f"github.event_name == 'pull_request' && {fitting[0]} || {written}"
+            )
+        else:
+            missing[name] = fitting[0]
+    return {name: "${{ " + value + " }}" for name, value in missing.items()}
+
+
+def earlier_checkout(source: Source, step: PlacedStep, contexts: Contexts) -> PlacedStep | None:
+    """The step that gives this one a repository to work in."""
+    passed = passed_inputs(step.node)
+    folder = str(passed.get("working-directory") or passed.get("path") or ".")
+    for earlier in _steps_before(source, step, contexts):
+        path = str(passed_inputs(earlier.node).get("path") or ".")
+        if "checkout" in earlier.action and (path == "." or path in folder):
+            return earlier
+    return None
+
+
+def lacks_checkout(source: Source, step: PlacedStep, contexts: Contexts) -> bool:
+    # A local action is only found in a checkout.
+    is_needed = action_of(step).needs_checkout and source.workflow is not None
+    return is_needed and earlier_checkout(source, step, contexts) is None
+
+
+def can_add_checkout(source: Source, step: PlacedStep, contexts: Contexts) -> bool:
+    """A checkout empties the workspace, so nothing may be there yet."""
+    earlier = (f"{s.action} {s.node.get('run')}" for s in _steps_before(source, step, contexts))
+    return "parallel" not in step.path and not any(map(_FILLS_WORKSPACE.search, earlier))
+
+
+def _steps_before(source: Source, step: PlacedStep, contexts: Contexts) -> Iterator[PlacedStep]:
+    for earlier in Scope.around(source, step.path).steps:
+        if earlier is step:
+            return
+        if not never_runs(earlier.guards, contexts):
+            yield earlier
+
+
+def action_obstacles(reach: Reach, scenario: Scenario) -> Iterator[Problem]:
+    for source in reach.sources.values():
+        contexts = scenario.before.contexts(reach.workflow, source)
+        for step in source.steps:
+            if action_of(step) == Action() or never_runs(step.guards, contexts):
+                continue
+            if found := _obstacle(source, step, contexts, scenario.origin == PULL_REQUEST):
+                cause, remedy = found
+                line = step.node.line_of("uses")
+                yield Problem(source.path, line, f"`{step.action}` {cause}.", remedy)
+    for use, site in deciders(reach, scenario):
+        if leaves_workflow(use, site):
+            cause = f"`{use.name}` decides what runs, and may need the pull request event."
+            remedy = "If it does not, or you pass it what it needs, convert it with --only."
+            yield Problem(use.path, use.line, cause, remedy)
+
+
+def leaves_workflow(use: Unread, site: Site) -> bool:
+    """Otherwise a warning does: the user has the action's code, or a wrong answer is loud."""
+    is_matrix_from_workflow = "/.github/workflows/" in use.name and site.role is not Role.CONDITION
+    return use.why != "not in this checkout" and not is_matrix_from_workflow
+
+
+def _obstacle(
+    source: Source, step: PlacedStep, contexts: Contexts, of_pull_request: bool
+) -> tuple[str, str] | None:
+    action, passed = action_of(step), passed_inputs(step.node)
+    is_on = any(str(passed.get(name, False)).lower() != "false" for name in action.only_with)
+    if action.obstacle and (is_on or not action.only_with):
+        return action.obstacle, _ROUTE_IT
+    if of_pull_request and (missing := missing_inputs(step, contexts)):
+        name, value = next(iter(missing.items()))
+        return "needs an input in a dispatched run", f"Give it `{name}: {value}`."
+    if of_pull_request and lacks_checkout(source, step, contexts):
+        return "needs git in a dispatched run", "Check the repository out before it."
+    return None
+
+
+def deciders(reach: Reach, scenario: Scenario) -> Iterator[tuple[Unread, Site]]:
+    """Unknown actions and workflows whose outputs reach a condition or a matrix, with that.
+
+    `cache-hit` does not count: at worst something is built again.
+    """
+    unknown = {(use.path, use.line): use for use in reach.unread if not known_action(use.name)}
+    flow = Flow(reach)
+    for is_condition in (True, False) if unknown else ():
+        seen: set[Origin] = set()
+        for source in reach.sources.values():
+            contexts = scenario.before.contexts(reach.workflow, source)
+            for site in source.kept_sites:
+                is_matrix = site.path[2:3] == ("strategy",)
+                if not (site.role is Role.CONDITION if is_condition else is_matrix):
+                    continue
+                if never_runs((*site.guards, *[site.text] * is_condition), contexts):
+                    continue
+                for origin in _upstream(flow, Scope.around(source, site.path), site, seen):
+                    holder = origin.scope.source
+                    line = holder.line_at(origin.path, "uses") or 0
+                    if origin.name not in (None, "cache-hit") and (
+                        use := unknown.get((holder.path, line))
+                    ):
+                        inside = scenario.before.contexts(reach.workflow, holder)
+                        if not never_runs(holder.guards_at(origin.path), inside):
+                            yield use, site
+
+
+def _upstream(flow: Flow, scope: Scope, site: Site, seen: set[Origin]) -> Iterator[Origin]:
+    waiting = [(scope, read) for read in _reads_in(site)]
+    while waiting:
+        for origin in flow.origins(*waiting.pop()):
+            if origin not in seen:
+                seen.add(origin)
+                yield origin
+                source = origin.scope.source
+                found = [
+                    read for each in source.sites_under(origin.path) for read in _reads_in(each)
+                ]
+                found += shell_reads(str(source.at((*origin.path, "run"))))
+                waiting += ((origin.scope, read) for read in found)
+
+
+def _reads_in(site: Site) -> list[Read]:
+    return [read for each in site.template.expressions for read in reads(each.tree)]

@@ -171,9 +171,15 @@ def test_trunks_runs_of_a_dispatched_workflow_are_routed_once_something_can_move
 
 
 def test_the_routing_job_is_skipped_with_all_that_need_it(project):
-    own = "github.repository == 'x/y'"
+    own = "(github.repository == 'x/y' || vars.ALL)"
     first = f"a: {{if: vars.A && {own}, runs-on: ubuntu-latest}}"
-    add(project, first, f"b: {{if: {own}, runs-on: ubuntu-latest}}", "c: {runs-on: mac}", on="push")
+    add(
+        project,
+        first,
+        f"b: {{if: {own[1:-1]}, runs-on: ubuntu-latest}}",
+        "c: {runs-on: mac}",
+        on="push",
+    )
     project.migrate()
     assert project.workflow("ci.yml").jobs["shunter-route"]["if"] == "${{ " + own + " }}"
     change_config(project, "group=builders,linux", "mac")

@@ -187,7 +187,8 @@ class _Planner:
                 yield Problem(fault.file, None, cause, fault.remedy, "warning")
                 continue
             for each in unmoved_jobs(reach.workflow, config, reach.load):
-                yield replace(each, remedy="Look the runner up by hand, as docs/runners.md shows.")
+                remedy = "For a computed list, write the key in its order. Else wire it by hand."
+                yield replace(each, remedy=remedy)
 
     def report(self, selection: Selection) -> Migration:
         result, reaches = self._result, self._prepared

@@ -88,8 +88,7 @@ def _supply(
     plan, needs_table[source.path] = plans[source.path], False
     for job_id, job in source.jobs.items():
         if shapes := movable.get((source.path, job_id)):
-            known = plan.jobs.get(job_id, shapes)
-            plan.jobs[job_id] = Shapes(known.lists or shapes.lists, known.groups or shapes.groups)
+            plan.jobs[job_id] = shapes | plan.jobs.get(job_id, shapes)
             needs_table[source.path] = True
         elif callee := reach.sources.get(local_callee(job) or ""):
             if callee.path not in needs_table:
@@ -118,8 +117,10 @@ def _movable_jobs(
             runners = found.get((source.path, line)) or _as_written(runs_on)
             is_kept = is_wired(runs_on)  # by hand, in a form that cannot be taken back
             if is_kept or may_move(runs_on, runners, table):
-                has_group = any(runner.group for runner in runners) and isinstance(runs_on, str)
-                yield (source.path, job_id), Shapes(_may_be_list(job, runs_on), has_group)
+                groups = [runner for runner in runners if runner.group]
+                labels = any(runner.labels for runner in groups)
+                shapes = Shapes(_may_be_list(job, runs_on), bool(groups), labels)
+                yield (source.path, job_id), shapes
 
 
 def _as_written(runs_on: object) -> list[Runner]:

@@ -161,7 +161,7 @@ class _FileEdit:
     def _routing_job(self) -> None:
         old = self._source.jobs.get(JOB_ID) if JOB_ID in self._routers else None
         common = self._common_conditions()
-        condition = "${{ " + " && ".join(map(as_operand, common)) + " }}"
+        condition = "${{ " + " && ".join(common) + " }}"
         if not self._asking:
             if old is not None:
                 self._editor.remove(("jobs",), [JOB_ID])
@@ -170,7 +170,7 @@ class _FileEdit:
             new = job | {"uses": f"./{PATH}"} | self._permissions()
             entry = {JOB_ID: Verbatim(new, (*value_lines(new, self._editor.step), ""))}
             self._editor.add_entries(("jobs",), entry, before=next(iter(self._source.raw["jobs"])))
-        elif not set(map(one_line, conjuncts(old.get("if")))) <= set(common):
+        elif not set(_parts(old.get("if"))) <= set(common):
             self._editor.remove(("jobs", JOB_ID), ["if"])
 
     def _common_conditions(self) -> list[str]:
@@ -180,10 +180,14 @@ class _FileEdit:
         common: list[str] | None = None
         for job_id in self._asking:
             guards = (*earlier[job_id.lower()], jobs[job_id].get("if"))
-            parts = [one_line(part) for guard in guards for part in conjuncts(guard)]
+            parts = [part for guard in guards for part in _parts(guard)]
             common = [part for part in dict.fromkeys(parts) if common is None or part in common]
         return [
             part
             for part in common or ()
             if not _OF_ONE_JOB.search(part) and not parse_template(part, True).checks_status
         ]
+
+
+def _parts(condition: object) -> list[str]:
+    return [as_operand(one_line(part)) for part in conjuncts(condition)]

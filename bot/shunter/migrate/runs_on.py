@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from shunter.config.inputs import RUNNERS_INPUT
 from shunter.migrate.text import Path
@@ -30,6 +30,10 @@ class Shapes:
 
     lists: bool = False
     groups: bool = False
+    groups_with_labels: bool = False
+
+    def __or__(self, other: "Shapes") -> "Shapes":
+        return Shapes(*(a or b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 def is_wiring(path: Path) -> bool:
@@ -86,7 +90,9 @@ def _keys_and_fallback(runs_on: object, shapes: Shapes) -> tuple[list[str], str]
             owner = value if property_path(parse(value)) else f"({value})"
             group = f"format('{GROUP}{{0}}', {owner}.group)"
             both = f"format('{GROUP}{{0}},{{1}}', {owner}.group, join({owner}.labels, ','))"
-            keys.append(f"{owner}.labels && {both} || {group}")
+            keys.append(
+                f"{owner}.labels && {both} || {group}" if shapes.groups_with_labels else group
+            )
         return keys, value
     group = to_text(runs_on.get("group")) if isinstance(runs_on, dict) else ""
     labels = runs_on.get("labels") or [] if isinstance(runs_on, dict) else runs_on

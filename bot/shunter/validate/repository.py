@@ -9,6 +9,7 @@ from shunter.budget import OverBudget, limit, spend, spend_on_text
 from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.config.parse import read_config
 from shunter.config.shapes import quote
+from shunter.fleet.routing import calls_routing
 from shunter.problems import InputError, Problem, nearest, too_much_work
 from shunter.runners.text import read_rollout
 from shunter.validate.concurrency import shared_groups
@@ -215,7 +216,7 @@ def _local_uses(document: YamlMap) -> Iterator[str]:
         spend(2)
         if not isinstance(owner, YamlMap):
             continue
-        if callee := local_callee(owner):
-            yield callee
+        if (callee := local_callee(owner)) and not calls_routing(owner["uses"]):
+            yield callee  # the routing workflow knows about dispatches
         for step in written_steps(owner):
             yield from local_action_paths(step)

@@ -9,7 +9,7 @@ from benchmarks.chaos.project import Area, Fate, Shape
 from benchmarks.chaos.record import INSTANT, Change, Command, Record, Story, Verb
 from shunter.simulator import Comment, GitHub
 
-Origin = Literal["branch", "own fork", "stranger"]
+Origin = Literal["branch", "pilot", "own fork", "stranger"]
 MAINTAINER = "maintainer"
 
 
@@ -21,7 +21,10 @@ def create_project(github: GitHub) -> Record:
     repo.fail_jobs(record.is_fated_to_fail)
     # Each base has a commit of its own, so that a merge's first parent tells which it is.
     for branch in (project.RELEASE, project.MAIN):
-        record.bases[repo.commit(changed=[f"src/{branch}.py"], branch=branch)] = branch
+        record.bases[
+            repo.commit(changed=[f"src/{branch}.py"], branch=branch, message="[skip ci]")
+        ] = branch
+    repo.use_merge_queue(timeout=project.QUEUE_TIMEOUT)
     repo.install()
     return record
 
@@ -38,18 +41,27 @@ class Author:
         origin: Origin = "branch",
         labels: Iterable[str] = (),
         fate: Fate = Fate.SOUND,
+        head: str | None = None,
     ) -> None:
+        """With `head`, it offers another pull request's commit to the release branch."""
         self._record = record
         self._area = area
         self._paths = [f"{area}/change_{number}.txt"]
         login = f"{'stranger' if origin == 'stranger' else 'colleague'}-{number}"
+        login = project.PILOT if origin == "pilot" else login
         if origin == "own fork":
             record.repo.set_role(login, "write")
         self.pull = record.repo.open_pull_request(
-            changed=self._paths, author=login, fork=origin != "branch", number=number, labels=labels
+            changed=self._paths,
+            author=login,
+            fork=origin in ("own fork", "stranger"),
+            number=number,
+            labels=labels,
+            head=head,
+            base=project.RELEASE if head else None,
         )
         self.story = record.stories[number] = Story(self.pull, trusted=origin != "stranger")
-        record.fates[self.pull.head] = fate
+        record.fates.setdefault(self.pull.head, fate)
         self._note_change()
 
     def push(self, fate: Fate, *, force: bool = False) -> None:
@@ -75,9 +87,13 @@ class Author:
         self.pull.reopen()
         self._note_change()
 
-    def merge(self) -> None:
-        self._record.bases[self.pull.merge()] = self.pull.base
-        self._note_change()
+    def merge(self, fate: Fate = Fate.SOUND) -> None:
+        self.story.merge_fate = fate
+        self.pull.merge()
+
+    def enqueue(self, fate: Fate = Fate.SOUND) -> None:
+        self.story.merge_fate = fate
+        self.pull.enqueue()
 
     def say(self, verb: Verb, argument: str = "", *, by: str = MAINTAINER) -> None:
         words = f"run bench suite={argument}" if verb == "bench" else f"{verb} {argument}"
@@ -96,7 +112,14 @@ class Author:
 
     def _note_change(self) -> None:
         pull, sent = self.pull, self._record.github.webhooks.sent
-        shape = Shape(pull.head, pull.base, self._area, frozenset(pull.labels), pull.is_open)
+        shape = Shape(
+            pull.head,
+            pull.base,
+            self._area,
+            frozenset(pull.labels),
+            pull.is_open,
+            pull.author == project.PILOT,
+        )
         webhook = next(each for each in reversed(sent) if each.event == "pull_request")
         self.story.changes.append(Change(webhook.at, shape, webhook))
 

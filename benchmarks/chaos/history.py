@@ -24,6 +24,13 @@ def _by_people(record: Record, story: Story) -> Iterator[tuple[float, str]]:
         shape, webhook = change.shape, change.webhook
         state = f"{shape.head[:7]} in {shape.area}/ on {shape.base} {sorted(shape.labels)}"
         yield change.at, f"{webhook.action}: {state} {arrival(webhook)}"
+        for other in record.sharing(shape.head):
+            if other is not story:
+                yield change.at, f"  #{other.pull.number} has this head too, at some time"
+    for group in story.groups:
+        yield group.webhook.at, f"merge group {group.sha[:7]} {arrival(group.webhook)}"
+        yield group.ended, f"merge group {group.sha[:7]} is destroyed"
+    yield record.outage_began, "a fleet goes down"
     for command in story.commands:
         said = command.comment.body if command.comment else f"{command.verb} button"
         yield (
@@ -36,8 +43,10 @@ def _by_people(record: Record, story: Story) -> Iterator[tuple[float, str]]:
 
 def _runs(record: Record, story: Story) -> Iterator[tuple[float, str]]:
     stale = {start.run for start in story.starts if start.stale}
-    for run in story.pull.runs:
-        name = f"{run.workflow} {run.id} on {record.head_tested(run)[:7]}"
+    merges = [run for run in record.repo.runs if run.head_sha in story.merge_commits]
+    for run in (*story.pull.runs, *merges):
+        fleet = run.inputs.get("label-type", "")
+        name = f"{run.workflow} {run.id} on {fleet}{record.head_tested(run)[:7]}"
         listed, titled = run.listed_at - run.created_at, run.named_at - run.created_at
         lags = f"listed after {listed:.0f} s, titled after {titled:.0f} s"
         for number, attempt in enumerate(attempts(run), start=1):
@@ -46,7 +55,7 @@ def _runs(record: Record, story: Story) -> Iterator[tuple[float, str]]:
 
 
 def _by_bot(record: Record, story: Story) -> Iterator[tuple[float, str]]:
-    for head in dict.fromkeys(change.shape.head for change in story.changes):
+    for head in (*story.heads, *story.merge_commits):
         for write in record.repo.at(head).check_writes:
             if write.name == "CI":
                 yield write.written_at, f"  CI on {head[:7]}: {write.state}, {write.title}"

@@ -7,10 +7,14 @@ from typing import Literal
 MINUTE, HOUR = 60.0, 3600.0
 
 PULL, TRUNK, CUDA, BENCH, LINT = "pull.yml", "trunk.yml", "cuda.yml", "bench.yml", "lint.yml"
+SMOKE = "smoke.yml"
 TRUNK_LABEL, FLEET_LABEL, FLEET_PREFIX = "ciflow/trunk", "runner/lf", "lf."
 MAIN, RELEASE = "main", "release"
 TAKE_A_FLEET = (PULL, TRUNK)
 RETRIED_UNASKED = "win-build"
+PILOT = "pilot"  # whom the rollout puts on the other fleet
+STARVED_AFTER = 10 * MINUTE
+QUEUE_TIMEOUT = 3 * HOUR
 
 # Some jobs end within the grace period, where a second re-run would be accepted. One takes so
 # long that it must have been cancelled if nobody wants it.
@@ -21,6 +25,7 @@ DURATIONS = {
     "macos-build": 3 * HOUR,
     "cuda-build": 25 * MINUTE,
     "linux-bench": 4 * MINUTE,
+    "linux-smoke": 3 * MINUTE,
     "lint": 1 * MINUTE,
 }
 PLATFORMS = {"linux": "linux", "win": "windows", "macos": "macos", "cuda": "linux-cuda"}
@@ -36,6 +41,7 @@ class Fate(Enum):
     UNTIDY = ("lint", None)
     FLAKY = (RETRIED_UNASKED, 1)
     SHAKY = ("linux-test (1)", 1)
+    BREAKS_TRUNK = ("linux-smoke", None)
 
     def fails(self, job: str, attempt: int) -> bool:
         name, when = self.value
@@ -51,6 +57,7 @@ class Shape:
     area: Area
     labels: frozenset[str]
     open: bool
+    pilot: bool = False
 
     @property
     def dispatched(self) -> set[str]:
@@ -63,7 +70,7 @@ class Shape:
 
     @property
     def prefix(self) -> str:
-        return FLEET_PREFIX if FLEET_LABEL in self.labels else ""
+        return FLEET_PREFIX if self.pilot or FLEET_LABEL in self.labels else ""
 
 
 _CONFIG = f"""\
@@ -71,6 +78,7 @@ workflows:
   {PULL}:
     on:
       pull_request: {{paths-ignore: ["docs/**"]}}
+      merge_group:
   {TRUNK}:
     on: {{label: {TRUNK_LABEL}}}
   {CUDA}:
@@ -80,7 +88,9 @@ workflows:
     command_inputs: [suite]
 runners:
   experiments: {{lf: {{rollout_perc: 0}}}}
+  users: ["@{PILOT},lf"]
   labels: {{{FLEET_LABEL}: lf}}
+  failover: {{queued_over: {STARVED_AFTER:.0f}s}}
 retry:
   rules:
     - {{job: {RETRIED_UNASKED}}}
@@ -119,7 +129,8 @@ _WORKFLOWS = {
     TRUNK: _dispatchable("trunk", ["label-type"], _job("macos-build", f"{_FLEET}macos.large")),
     CUDA: _dispatchable("cuda", [], _job("cuda-build", "linux.nvidia.gpu")),
     BENCH: _dispatchable("bench", ["suite"], _job("linux-bench", "linux.large")),
-    LINT: "name: lint\non: pull_request\njobs:\n" + _job("lint", "ubuntu-latest"),
+    LINT: "name: lint\non: [pull_request, merge_group]\njobs:\n" + _job("lint", "ubuntu-latest"),
+    SMOKE: "on: {push: {branches: [main]}}\njobs:\n" + _job("linux-smoke", "ubuntu-latest"),
 }
 FILES = {
     ".github/shunter.yml": _CONFIG,

@@ -40,6 +40,7 @@ _STORM_TAIL = 20 * MINUTE
 _SILENCE = 90 * MINUTE
 _LONGEST_CALM = 24 * HOUR
 _DROUGHT = 10 * MINUTE
+_OUTAGE = 3 * HOUR  # of the fleet that a label or the rollout chooses
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +71,7 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     killer = Killer(stage, trial.seed, left_dead=trial.left_dead)
     killer.plan(trial.kills, within=span)
     _start_storm(github, trial, span)
+    timeline.after(span / 3, lambda: record.start_outage(_OUTAGE))
     storm_ends = timeline.now() + _STORM_TAIL
     while timeline.now() < storm_ends:
         if crowd.busy or timeline.now() < github.limits.blocked_until:
@@ -81,7 +83,9 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     github.faults.start_chaos(Chaos())
     timeline.note_activity()
     while timeline.now() < storm_ends + _LONGEST_CALM and (
-        timeline.busy or timeline.now() < timeline.last_activity + _SILENCE
+        timeline.busy
+        or any(pull.is_queued for pull in record.repo.pull_requests)
+        or timeline.now() < timeline.last_activity + _SILENCE
     ):
         await stage.advance(_CALM_TICK)
         await killer.revive_due()

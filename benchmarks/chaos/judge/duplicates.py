@@ -4,8 +4,8 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from benchmarks.chaos.judge import facts
-from benchmarks.chaos.project import BENCH, MINUTE, PULL, TAKE_A_FLEET, Shape
+from benchmarks.chaos.judge import facts, fleets
+from benchmarks.chaos.project import BENCH, FLEET_LABEL, MINUTE, PULL, TAKE_A_FLEET, Shape
 from benchmarks.chaos.record import Command, Record, Start, Story
 
 
@@ -26,7 +26,9 @@ def surplus_runs(record: Record, story: Story) -> Iterator[str]:
         repeats = [
             later.at
             for earlier, later in itertools.pairwise(starts)
-            if not earlier.stale and not _plan_changed(story, workflow, earlier.at, later.at)
+            if not earlier.stale
+            and not fleets.is_move(earlier, later)
+            and not _plan_changed(story, workflow, earlier.at, later.at)
         ]
         verbs = ("run", "retry") if workflow == PULL else ("retry",)
         if _outnumber(repeats, facts.heard(record, story, *verbs)):
@@ -42,15 +44,17 @@ def _unplanned(record: Record, story: Story, start: Start, shape: Shape) -> str:
     asked = workflow == BENCH and facts.heard(record, story, "bench")
     if workflow not in shape.dispatched and not asked:
         return "although it did not apply"
-    if workflow in TAKE_A_FLEET and start.inputs.get("label-type", "") != shape.prefix:
+    if workflow in TAKE_A_FLEET and start.prefix not in fleets.right_prefixes(
+        record, shape, start.at
+    ):
         return "on the wrong fleet"
     return ""
 
 
 def _plan_changed(story: Story, workflow: str, after: float, until: float) -> bool:
     def bearing(shape: Shape) -> tuple[object, ...]:
-        prefix = shape.prefix if workflow in TAKE_A_FLEET else ""
-        return shape.base, shape.open, prefix, workflow in shape.dispatched
+        pinned = workflow in TAKE_A_FLEET and FLEET_LABEL in shape.labels
+        return shape.base, shape.open, pinned, workflow in shape.dispatched
 
     before = bearing(story.shape_at(after))
     return any(bearing(change.shape) != before for change in story.changes_in(after, until))

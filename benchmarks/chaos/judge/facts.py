@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 from benchmarks.chaos.project import BENCH, LINT, RETRIED_UNASKED, Shape
-from benchmarks.chaos.record import INSTANT, Command, Record, Story
+from benchmarks.chaos.record import INSTANT, Command, Group, Record, Story
 from shunter.simulator import Run
 
 DONE, REFUSED = "rocket", "confused"
+PASSING = ("success", "neutral", "skipped")
 STARTING = ("run", "bench", "retry")
 _MISFIRES_TO_GIVE_UP = 4
 
@@ -101,7 +102,7 @@ def may_be_halted(story: Story) -> bool:
     return any(time is not None and time >= since - INSTANT for time in granted)
 
 
-def kept_misfiring(story: Story, workflow: str) -> bool:
+def kept_misfiring(story: Story | Group, workflow: str) -> bool:
     """Whether GitHub botched its dispatch so often that the bot may give up, and say so."""
     refused = [call for call in story.requests if call.status == 422 and workflow in call.path]
     stale = [each for each in story.starts if each.stale and each.run.workflow == workflow]

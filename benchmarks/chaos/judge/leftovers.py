@@ -11,7 +11,7 @@ _CANCELLED_WITHIN = 2 * HOUR
 
 
 def open_checks(record: Record, story: Story) -> Iterator[str]:
-    for head in dict.fromkeys(change.shape.head for change in story.changes):
+    for head in (*story.heads, *story.merge_commits):
         # Also one that a newer check run of the same name hides.
         checks = {write.id: write for write in record.repo.at(head).check_writes}
         for check in checks.values():

@@ -8,7 +8,6 @@ from benchmarks.chaos.judge import facts
 from benchmarks.chaos.project import BENCH, MINUTE, PLATFORMS, Shape
 from benchmarks.chaos.record import INSTANT, Record, Story
 
-_PASSING = ("success", "neutral", "skipped")
 # No bot can read GitHub and write a check in one act. A pass that was earned may land this long
 # after the bot has acknowledged, or itself done, something that takes it back.
 _OVERTAKEN = 5 * MINUTE
@@ -17,9 +16,17 @@ _OVERTAKEN = 5 * MINUTE
 def wrong_final_verdict(record: Record, story: Story) -> Iterator[str]:
     verdict = story.pull.verdicts.get("CI")
     if story.shape.open and verdict is not None:
-        right = _right_verdicts(record, story)
+        # Pull requests that share a head get the worst of their verdicts.
+        each_right = [_right_verdicts(record, each) for each in _holding(record, story.shape.head)]
+        right = set().union(*each_right)
+        if not all("success" in each for each in each_right):
+            right.discard("success")
         if verdict not in right:
             yield f"CI is {verdict}, and should be {' or '.join(sorted(right))}"
+
+
+def _holding(record: Record, head: str) -> list[Story]:
+    return [each for each in record.sharing(head) if each.shape.open and each.shape.head == head]
 
 
 def _right_verdicts(record: Record, story: Story) -> set[str]:
@@ -49,7 +56,7 @@ def wrong_platforms(record: Record, story: Story) -> Iterator[str]:
     verdicts, shape = story.pull.verdicts, story.shape
     if not shape.open or verdicts.get("CI") not in ("success", "failure"):
         return
-    if facts.may_be_halted(story):
+    if facts.may_be_halted(story) or len(record.sharing(shape.head)) > 1:
         return
     standing = facts.standing_runs(record, story, shape)
     wanted: dict[str, str] = {}
@@ -65,16 +72,30 @@ def wrong_platforms(record: Record, story: Story) -> Iterator[str]:
 
 
 def unearned_passes(record: Record, story: Story) -> Iterator[str]:
-    for head in dict.fromkeys(change.shape.head for change in story.changes):
+    for head in story.heads:
         for write in record.repo.at(head).check_writes:
-            passes = write.name == "CI" and write.conclusion in _PASSING
-            if passes and not _was_earned(record, story, head, write.written_at + INSTANT):
-                yield f"CI passed on {head[:7]} at {write.written_at:.0f}, before its runs had"
+            time = write.written_at + INSTANT
+            passes = write.name == "CI" and write.conclusion in facts.PASSING
+            if not passes or _was_earned(record, story, head, time):
+                continue
+            if not any(_was_earned(record, each, head, time) for each in record.sharing(head)):
+                yield f"CI passed on {head[:7]} at {time:.0f}, before its runs had"
+            elif _was_known_to_hold(record, story, head, time):
+                yield f"CI passed on {head[:7]} at {time:.0f}, on another pull request's runs alone"
+
+
+def _was_known_to_hold(record: Record, story: Story, head: str, time: float) -> bool:
+    last = next((each for each in reversed(story.changes) if each.at <= time), None)
+    if last is None or not last.shape.open or last.shape.head != head:
+        return False
+    return record.acknowledged_at(last.webhook) <= time - _OVERTAKEN
 
 
 def _was_earned(record: Record, story: Story, head: str, written: float) -> bool:
     """Whether, at some moment of which the bot could still think as now, all had passed."""
     changes = [each for each in story.changes if each.shape.head == head and each.at <= written]
+    if not changes:
+        return False
     known = written - _OVERTAKEN
     own_attempts = [
         attempt

@@ -72,6 +72,9 @@ class MergeQueue:
         self._passed: dict[MergeGroup, set[str]] = {}
         self._failed: dict[MergeGroup, str] = {}
 
+    def __contains__(self, pull: Pull) -> bool:
+        return pull in self._line
+
     def add(self, pull: Pull, by: Account) -> MergeGroup:
         if pull in self._line:
             raise Refusal(422, f"#{pull.number} is in the queue already")

@@ -44,6 +44,10 @@ class PullRequest(CommitPage):
         return self._pull.merged_by is not None
 
     @property
+    def is_queued(self) -> bool:
+        return self._repo.merge_queue is not None and self._pull in self._repo.merge_queue
+
+    @property
     def is_draft(self) -> bool:
         return self._pull.draft
 

@@ -8,9 +8,9 @@ import time
 import msgspec
 
 from benchmarks.speed.events import STAGES, Source, delivery_id, job_payload
+from shunter.ci.storage import Storage
+from shunter.ci.translate import job_from
 from shunter.github.models import WorkflowJob
-from shunter.reconcile.ledger import Ledger
-from shunter.reconcile.translate import job_from
 from shunter.store import Store
 from shunter.store.database import Statement
 from shunter.store.writer import Write
@@ -30,7 +30,7 @@ async def put_off_timers(store: Store, source: Source) -> None:
     """Or each copy of the store would begin with whatever has fallen due since."""
     sql = "UPDATE shunter_lanes SET wake_at = wake_at + ?, retry_at = retry_at + ?"
     await store.writer.execute(sql, _DAY, _DAY)
-    key = Ledger(store, source.repository_id).key("census")
+    key = Storage(store, source.repository_id).key("census")
     await store.put(key, {**(await store.get(key, dict) or {}), "at": time.time() + _DAY})
 
 
@@ -52,12 +52,12 @@ async def multiply_pulls(store: Store, factor: int) -> None:
 async def add_history(store: Store, source: Source, events: int) -> None:
     """What earlier job events leave behind: their ids, and their jobs."""
     dice = random.Random("history")
-    ledger = Ledger(store, source.repository_id)
+    storage = Storage(store, source.repository_id)
     payload = job_payload(source, source.runs[0], 0, "completed")
     model = job_from(msgspec.convert(payload, WorkflowJob))
     for number in range(events // len(STAGES)):
         run = number // _JOBS_PER_OLD_RUN
-        ledger.note_job(msgspec.structs.replace(model, id=number, run_id=_FIRST_OLD_RUN + run))
+        storage.note_job(msgspec.structs.replace(model, id=number, run_id=_FIRST_OLD_RUN + run))
         for stage in STAGES:
             row = (delivery_id(dice), f"pr/{source.repository_id}/{run + 1}", stage, time.time())
             store.writer.later(Write(Statement(_OLD_DELIVERY, row)))

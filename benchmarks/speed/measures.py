@@ -11,7 +11,7 @@ from benchmarks.speed.events import STAGES, Source, job_requests
 from benchmarks.speed.load import BenchmarkError, send
 from benchmarks.speed.project import Project, await_dispatches, opened
 from benchmarks.speed.servers import Process, Running
-from shunter.reconcile.ledger import Ledger
+from shunter.ci.storage import Storage
 
 STORM_RATE = 500
 PULLS_PER_SECOND = 3
@@ -147,9 +147,9 @@ async def _verify_processed(url: str, source: Source, jobs: range) -> None:
     finished = 0
     async with opened(url) as store:
         left = await store.inbox.totals()
-        ledger = Ledger(store, source.repository_id)
+        storage = Storage(store, source.repository_id)
         for run in source.runs:
-            known = (await ledger.details(run.id)).jobs.values()
+            known = (await storage.details(run.id)).jobs.values()
             finished += sum(job.finished and job.id in jobs for job in known)
     _require("left unhandled", sum(count for count, _ in left.values()), 0)
     _require("recorded as finished", finished, len(jobs))

@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from shunter import markdown
     from shunter.app import App
+    from shunter.ci.api import CI
+    from shunter.ci.inbox import Origin
+    from shunter.ci.pipeline import Pass
+    from shunter.ci.target import Target
     from shunter.commands import Call, Refusal, describe_commands
     from shunter.config import Config
     from shunter.context import Context
@@ -27,8 +31,6 @@ if TYPE_CHECKING:
     )
     from shunter.github import GitHub, GitHubError, NotFound, RateLimited, Refused, Unavailable
     from shunter.lanes import Lane
-    from shunter.planning.wishes import Origin
-    from shunter.reconcile import CI, Target
     from shunter.runners import Request, Ruling, parse_rollout
     from shunter.runtime.periodic import periodic
     from shunter.runtime.records import ListedRepository, Repositories
@@ -55,6 +57,7 @@ __all__ = [
     "MergeGroupEvent",
     "NotFound",
     "Origin",
+    "Pass",
     "PullRequestEvent",
     "PushEvent",
     "RateLimited",
@@ -86,7 +89,7 @@ _HOMES = (
     "runners",
     "config",
     "commands",
-    "planning.wishes",
+    "ci.inbox",
     "app",
     "context",
     "lanes",
@@ -95,7 +98,8 @@ _HOMES = (
     "github",
     "store",
     "settings",
-    "reconcile",
+    "ci.api",
+    "ci.pipeline",
     "server",
 )
 

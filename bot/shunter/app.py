@@ -1,9 +1,10 @@
-"""The `App`: the handlers, commands and runner rules that a server runs."""
+"""The `App`: the handlers, steps, commands and runner rules that a server runs."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from types import MappingProxyType, ModuleType
@@ -14,14 +15,16 @@ from gidgethub import routing
 from shunter import routers
 from shunter.commands import Command, CommandHandler
 from shunter.commands.table import WHO
-from shunter.events import Event
+from shunter.events import Event, Wake
 
 if TYPE_CHECKING:
+    from shunter.ci.pipeline import Step
     from shunter.config import Role
     from shunter.context import Context
     from shunter.runners import Rule
 
 ENTRY_POINT_GROUP = "shunter.handlers"
+_PHASES = ("observe", "decide", "stop", "start", "report")
 
 E = TypeVar("E", bound=Event)
 Callback = Callable[[E, "Context"], Awaitable[None]]
@@ -36,6 +39,7 @@ class Handler:
     actions: frozenset[str]
     call: Callback[Any]
     mounted: bool = False  # it comes from a gidgethub Router
+    polled: bool = True  # it also hears of what polling finds
 
 
 class App:
@@ -46,6 +50,7 @@ class App:
         self._routers: list[tuple[int, routing.Router]] = []  # after this many handlers
         self._commands: dict[str, Command] = {}
         self._rules: list[Rule] = []
+        self._phases: dict[str, list[Step]] = {phase: [] for phase in _PHASES}
         self._loaded: set[str] = set()
 
     @classmethod
@@ -53,6 +58,14 @@ class App:
         """An App with the built-in handlers, and those of other installed packages."""
         app = cls()
         for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+            app.load(entry.module)
+        return app
+
+    @staticmethod
+    @cache
+    def _built_in() -> App:
+        app = App()
+        for entry in entry_points(group=ENTRY_POINT_GROUP, name="builtin"):
             app.load(entry.module)
         return app
 
@@ -77,28 +90,51 @@ class App:
         """Add everything that is registered on another App."""
         self._routers += [(len(self._handlers) + at, router) for at, router in other._routers]
         for handler in other._handlers:
-            self._add(handler.call, handler.event, handler.actions, handler.name)
+            self._add(handler)
         for command in other._commands.values():
             self._add_command(command)
         self._rules += other._rules
+        self.steps(**other._phases)
 
     @overload
-    def on(self, event: type[E], *actions: str) -> Callable[[Callback[E]], Callback[E]]: ...
-    @overload
-    def on(self, event: str, *actions: str) -> Callable[[Callback[Any]], Callback[Any]]: ...
     def on(
-        self, event: type[Event] | str, *actions: str
+        self, event: type[E], *actions: str, polled: bool = True, stored_as: str = ""
+    ) -> Callable[[Callback[E]], Callback[E]]: ...
+    @overload
+    def on(
+        self, event: str, *actions: str, polled: bool = True, stored_as: str = ""
+    ) -> Callable[[Callback[Any]], Callback[Any]]: ...
+    def on(
+        self, event: type[Event] | str, *actions: str, polled: bool = True, stored_as: str = ""
     ) -> Callable[[Callback[Any]], Callback[Any]]:
-        """Register `async def handler(event, ctx)` for an event class or any webhook's name."""
+        """Register `async def handler(event, ctx)` for an event class or any webhook's name.
+
+        With `polled=False` it gets only real webhooks. Pending retries know a handler by its
+        module and name: after moving one, give the old ones as `stored_as`.
+        """
         name = event if isinstance(event, str) else event.name
         if not name:
             raise ValueError("Name a webhook, such as 'star', or a subclass of Event.")
 
         def register(callback: Callback[Any]) -> Callback[Any]:
-            self._add(callback, name, frozenset(actions), routers.name_of(callback))
+            stored = stored_as or routers.name_of(callback)
+            self._add(Handler(stored, name, frozenset(actions), callback, polled=polled))
             return callback
 
         return register
+
+    def steps(
+        self,
+        *,
+        observe: Sequence[Step] = (),
+        decide: Sequence[Step] = (),
+        stop: Sequence[Step] = (),
+        start: Sequence[Step] = (),
+        report: Sequence[Step] = (),
+    ) -> None:
+        """Add `async def step(ci: Pass)` to the phases of each pass, after the built-in steps."""
+        for phase, steps in zip(_PHASES, (observe, decide, stop, start, report), strict=True):
+            self._phases[phase] += steps
 
     def command(
         self, name: str, *, usage: str = "", role: Role = "write", help: str = ""
@@ -154,11 +190,24 @@ class App:
     def runner_rules(self) -> Sequence[Rule]:
         return tuple(self._rules)
 
-    def _add(self, call: Callback[Any], event: str, actions: frozenset[str], name: str) -> None:
+    @property
+    def phases(self) -> Mapping[str, Sequence[Step]]:
+        """The steps of a pass, by phase. The built-in ones are always there, and come first."""
+        built_in = self._built_in()._phases
+        return {name: [*dict.fromkeys(built_in[name] + own)] for name, own in self._phases.items()}
+
+    @classmethod
+    def built_in_timer(cls, kind: str, name: str) -> Handler:
+        """One of the built-in `Wake` handlers, by the kind of its lane and its function's name."""
+        handlers = cls._built_in().handlers_for(Wake.name, kind)
+        return next(each for each in handlers if each.name.endswith(f".{name}"))
+
+    def _add(self, handler: Handler) -> None:
+        name, call = handler.name, handler.call
         # Two closures of one factory share a name, yet each must get its turn.
         while any(known.name == name and known.call is not call for known in self._handlers):
             name += "'"
-        self._handlers.append(Handler(name, event, actions, call))
+        self._handlers.append(replace(handler, name=name))
 
     def _add_command(self, command: Command) -> None:
         if command.name in self._commands:

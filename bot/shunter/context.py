@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from shunter.ci.api import CI
 from shunter.github.repo import RepoAPI
 from shunter.repositories import data_prefix
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from shunter.github.models import AppIdentity
     from shunter.lanes import Lane
     from shunter.metrics import Metrics
-    from shunter.reconcile import CI
     from shunter.repositories import RepositoryRecord
     from shunter.settings import Settings
     from shunter.store import Store
@@ -47,6 +47,7 @@ class Context:
         lane: Lane,
         *,
         delivery: str | None = None,
+        cause: str | None = None,
         installation: int | None = None,
         repository: RepositoryRecord | None = None,
     ) -> None:
@@ -55,6 +56,7 @@ class Context:
         self.clock = services.clock
         self.lane = lane
         self.delivery = delivery  # GitHub's id, the same on every retry; None for a timer
+        self.cause = cause or delivery  # requests with one cause are applied once
         self._installation = repository.installation if repository else installation
         self._repository = repository
 
@@ -82,9 +84,7 @@ class Context:
 
     @cached_property
     def ci(self) -> CI:
-        """Tell the reconciler what happened and what you wish for."""
-        from shunter.reconcile import CI  # the reconciler is itself built on contexts
-
+        """Tell a lane what happened, and make requests of it."""
         return CI(self)
 
     @cached_property

@@ -18,6 +18,7 @@ class Event(msgspec.Struct, kw_only=True, dict=True):
     sender: models.User | None = None
     repository: models.Repository | None = None
     installation: models.Installation | None = None
+    polled: bool = False  # polling found it, and no webhook came; it has no sender
 
     @cached_property
     def payload(self) -> Mapping[str, Any]:
@@ -28,6 +29,20 @@ class Event(msgspec.Struct, kw_only=True, dict=True):
     @property
     def actor(self) -> str:
         return self.sender.login if self.sender else ""
+
+    @property
+    def subject(self) -> tuple[int, str]:
+        """The id of what it is about, with a label or an attempt, if polling could find it too."""
+        return 0, ""
+
+    @property
+    def cause(self) -> str | None:
+        """For what happens only once, a name that its webhook and its polled event share."""
+        return (
+            f"{self.name}/{self.subject}"
+            if self.action == "completed" and self.subject[0]
+            else None
+        )
 
 
 class Wake(Event, kw_only=True):
@@ -42,6 +57,10 @@ class PullRequestEvent(Event, kw_only=True):
     label: models.Label | None = None
     before: str | None = None  # the head that a push replaced
     changes: dict[str, Any] = {}
+
+    @property
+    def subject(self) -> tuple[int, str]:
+        return self.pull_request.number, self.label.name if self.label else ""
 
 
 class ReviewEvent(Event, kw_only=True):
@@ -68,10 +87,18 @@ class WorkflowRunEvent(Event, kw_only=True):
     name = "workflow_run"
     workflow_run: models.WorkflowRun
 
+    @property
+    def subject(self) -> tuple[int, str]:
+        return self.workflow_run.id, str(self.workflow_run.run_attempt)
+
 
 class WorkflowJobEvent(Event, kw_only=True):
     name = "workflow_job"
     workflow_job: models.WorkflowJob
+
+    @property
+    def subject(self) -> tuple[int, str]:
+        return self.workflow_job.id, ""
 
 
 class RequestedAction(msgspec.Struct, frozen=True):

@@ -1,35 +1,95 @@
-"""The built-in handlers: one module per feature, on the library's public API alone."""
+"""Shunter's features, one module each, and the order of their steps.
 
-from shunter import App
+A webhook only leaves a note and wakes its lane. Then one pass takes the pull request, merge group
+or push through the steps below, and the commit's lane writes the checks (`check_runs`).
+"""
+
+from shunter import App, Context, Wake
 from shunter_handlers import (
-    buttons,
+    branch,
+    cancels,
+    check_runs,
+    checks,
     commands,
-    comments,
-    fleet,
+    dispatch,
+    evidence,
+    failover,
+    fleet_health,
     installations,
+    manual_runs,
     merge_queue,
+    plan,
+    polled_events,
     pull_requests,
     redelivery,
+    retries,
     rollout,
+    runners,
     runs,
-    timers,
+    sweep,
+    trunk_variable,
+    trust,
+    validation,
 )
 
-_FEATURES = (
+app = App()
+
+app.steps(
+    # Read what has changed. The first error ends the phase.
+    observe=[
+        pull_requests.read,
+        dispatch.find_runs,
+        plan.read,
+        runs.read,
+        evidence.read,
+        polled_events.announce,
+    ],
+    # Work out what should run. Only after `observe` has succeeded.
+    decide=[
+        trust.check,
+        commands.apply,
+        runners.choose,
+        dispatch.follow_plan,
+        retries.choose,
+        failover.route,
+    ],
+    # Stop what should not run, whatever has failed so far.
+    stop=[commands.apply_urgent, cancels.send, branch.delete],
+    # Start what should. Only after `observe` and `decide` have succeeded.
+    start=[trust.release_runs, retries.rerun, dispatch.send, validation.check],
+    # Always: a pass that no longer holds must be taken back.
+    report=[checks.confirm, checks.report, commands.reply, failover.count_experiments],
+)
+
+
+@app.on(Wake, "pr", "commit", stored_as="shunter_handlers.timers.reconcile")
+async def make_pass(event: Wake, ctx: Context) -> None:
+    await ctx.ci.reconcile()
+
+
+# Their webhooks, commands and timers. `/ci help` lists commands in this order.
+for feature in (
     installations,
     redelivery,
     pull_requests,
     merge_queue,
     runs,
+    polled_events,
     rollout,
-    comments,
+    manual_runs,
+    retries,
+    cancels,
+    trust,
+    runners,
+    checks,
     commands,
-    buttons,
-    timers,
-    fleet,
-)
+    check_runs,
+    sweep,
+    fleet_health,
+    trunk_variable,
+):
+    app.load(feature)
 
 
-def register(app: App) -> None:
-    for feature in _FEATURES:
-        app.load(feature)
+def register(other: App) -> None:
+    other.include(app)

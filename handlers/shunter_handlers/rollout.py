@@ -32,5 +32,5 @@ async def rollout_edited(event: CommentEvent, ctx: Context) -> None:
 
 
 def _without_line_numbers(warning: str) -> str:
-    """An old mistake is no news for having moved down a line."""
+    """An old mistake that has moved down a line is not a new one."""
     return re.sub(r"\b[Ll]ine \d+", "", warning)

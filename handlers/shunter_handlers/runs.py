@@ -1,15 +1,156 @@
-"""Workflow runs and their jobs, whoever started them."""
+"""Workflow runs and their jobs: their webhooks, and polling for what those have not told."""
 
-from shunter import App, Context, WorkflowJobEvent, WorkflowRunEvent
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from shunter import App, Context, NotFound, Pass, WorkflowJobEvent, WorkflowRunEvent
+from shunter.ci import timing
+from shunter.ci.rules.polling import next_listing, next_poll
+from shunter.ci.rules.tracking import deadline, long_queued
+from shunter.ci.state import Poll
+from shunter.ci.translate import job_from, run_from
+from shunter.github import models
+from shunter.results.tracked import TrackedRun
+from shunter_handlers import polled_events
 
 app = App()
 
 
-@app.on(WorkflowRunEvent)
+@app.on(WorkflowRunEvent, polled=False)
 async def run_changed(event: WorkflowRunEvent, ctx: Context) -> None:
     ctx.ci.run_changed(event.workflow_run)
 
 
-@app.on(WorkflowJobEvent)
+@app.on(WorkflowJobEvent, polled=False)
 async def job_changed(event: WorkflowJobEvent, ctx: Context) -> None:
     ctx.ci.job_changed(event.workflow_job)
+    polled_events.heard(event, ctx)
+
+
+async def read(ci: Pass) -> None:
+    """Poll what is due. One run that cannot be read holds up nothing, unless all are required."""
+    if not ci.testing:
+        return
+    earlier_errors, everything = len(ci.errors), ci.must_read("runs")
+    with ci.independently():
+        await _find_watched_runs(ci, everything or ci.must_read("head"))
+    seen: set[str] = set()
+    # What one run skipped can make an older one count too.
+    while unseen := [each for each in ci.tracked if each.key not in seen]:
+        for tracked in unseen:
+            seen.add(tracked.key)
+            if tracked.run and (everything or ci.is_due(_next_poll(ci, tracked))):
+                with ci.independently():
+                    await _poll(ci, tracked, tracked.run.id, everything)
+    polls = (_next_poll(ci, each) for each in ci.tracked)
+    ci.wake_at(*(max(when, ci.now + 10.0) for when in polls if when is not None))
+    if len(ci.errors) > earlier_errors and (everything or ci.must_read("head")):
+        raise ci.errors.pop()
+    if everything:
+        ci.fresh.add("runs")
+
+
+async def learn(ci: Pass, listed: Iterable[models.WorkflowRun]) -> None:
+    """Record runs that the API has shown."""
+    for run in map(run_from, listed):
+        known = ci.facts.runs.get(run.id)
+        if known is None or (run != known and run.rank >= known.rank):
+            polled_events.found_run(ci, known, run)
+            ci.facts.runs[run.id] = run
+            ci.storage.note_run(run)
+        if ci.testing:
+            ci.test.polls[run.id] = replace(ci.test.polls.get(run.id, Poll()), at=ci.now)
+    await ci.load_facts()
+
+
+async def read_run(ci: Pass, run_id: int) -> None:
+    if run := await ci.ctx.repo.run(run_id):
+        await learn(ci, [run])
+    else:
+        await _forget_if_deleted(ci, run_id)
+
+
+async def read_jobs(ci: Pass, run_id: int) -> None:
+    """Read every page. If one fails, the run is not marked as listed, and so cannot pass."""
+    run, details = ci.facts.runs[run_id], ci.facts.details[run_id]
+    try:
+        jobs = [job_from(job) for job in await ci.ctx.repo.jobs(run_id)]
+    except NotFound:
+        await _forget_if_deleted(ci, run_id)
+        return
+    newer = details.newer(jobs)
+    polled_events.found_jobs(ci, details.jobs, newer.values())
+    details.jobs |= newer
+    ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), jobs_at=ci.now)
+
+    this_attempt = [job for job in jobs if job.attempt == run.attempt]
+    unfinished = [job for job in this_attempt if not job.finished]
+    lagging = unfinished or (not this_attempt and run.conclusion == "success")
+    if run.finished and (not lagging or ci.now > run.updated_at + timing.GRACE):
+        details.listed_attempt = run.attempt
+        await ci.storage.save_results(run_id, run.attempt, details.jobs.values())
+    else:
+        for job in newer.values():
+            ci.storage.note_job(job)
+    for job in unfinished:  # a job whose webhooks were lost is in the queue all the same
+        ci.fleet_storage.note_job(details.jobs[job.id], ci.ctx.lane, ci.now)
+
+
+async def _find_watched_runs(ci: Pass, required: bool) -> None:
+    test = ci.test
+
+    def missing() -> list[TrackedRun]:
+        return [
+            each for each in ci.tracked if not (each.dispatched or each.run or each.cancelled_by)
+        ]
+
+    def due() -> float | None:
+        return next_listing(test, ci.config.timeout, announced=ci.head_seen is not None)
+
+    # Past the timeout there is no timer, but an event is worth a listing: facts may have expired.
+    overdue = ci.is_due(due()) if due() is not None else "change" in ci.fresh
+    if "head" not in ci.fresh and (required or (overdue and missing())):
+        await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
+        test.listed_at = ci.now
+        ci.fresh.add("head")
+    if "head" in ci.fresh and ci.now >= test.began_at + timing.WEBHOOK_LAG:
+        for tracked in missing():
+            ci.require("change")  # a merge conflict would explain it
+            if tracked.workflow not in test.disabled:
+                test.disabled[tracked.workflow] = await ci.ctx.repo.is_disabled(tracked.workflow)
+    if missing():
+        ci.wake_at(due())
+
+
+def _next_poll(ci: Pass, tracked: TrackedRun) -> float | None:
+    last = ci.test.polls.get(tracked.run.id if tracked.run else 0, Poll())
+    return next_poll(tracked, last, deadline(tracked, ci.test, ci.config.timeout))
+
+
+async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) -> None:
+    assert tracked.run is not None
+    just_ended = tracked.run.finished and not tracked.listed
+    just_listed = "head" in ci.fresh and not tracked.dispatched
+    if not just_listed and (everything or not just_ended):
+        await read_run(ci, run_id)
+    if (run := ci.facts.runs.get(run_id)) is None:
+        return
+    if run.finished:
+        needs_jobs = ci.facts.details[run_id].listed_attempt < run.attempt
+    else:
+        idle = not any(job.status == "in_progress" for job in tracked.jobs)
+        doubtful = idle or bool(long_queued(tracked, ci.now)) or run.attempt > tracked.run.attempt
+        needs_jobs = not run.held and (everything or doubtful)
+    if needs_jobs:
+        await read_jobs(ci, run_id)
+
+
+async def _forget_if_deleted(ci: Pass, run_id: int) -> None:
+    """A 404 for a run means that it is listed late or, after the grace period, deleted."""
+    if ci.testing:
+        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), at=ci.now)
+    run = ci.facts.runs.get(run_id)
+    if run is not None and ci.now > run.created_at + timing.GRACE:
+        await ci.storage.forget_run(ci.facts.runs.pop(run_id))
+        ci.wake_at(ci.now + 1.0)  # its dispatch has yet to learn of that

@@ -1,6 +1,7 @@
 """The judge can fail: each sabotage of the bot is caught, as the kind of fault that it is."""
 
 import ast
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,11 @@ from benchmarks.chaos import judge as judge_package
 from benchmarks.chaos.author import Author, create_project
 from benchmarks.chaos.judge import judge
 from benchmarks.chaos.project import HOUR, MINUTE, TRUNK_LABEL, Fate
+from shunter.ci import pipeline, replies, timing
+from shunter.ci.target import Target
 from shunter.github.repo import RepoAPI
-from shunter.planning import dispatches, retries, timing, tracking
-from shunter.planning.situation import Situation
-from shunter.reconcile import answers, publisher, reconciler, steering
-from shunter.reconcile.target import Target
 from shunter.results import verdict
+from shunter_handlers import check_runs, commands
 
 
 class Play:
@@ -115,23 +115,23 @@ def no_grace_period(patch):
 
 
 def dispatched_runs_are_ignored(patch):
-    def ignoring(tracks, *rest):
-        return verdict.judge([each for each in tracks if not each.dispatched], *rest)
+    def ignoring(runs, *rest):
+        return verdict.judge([each for each in runs if not each.dispatched], *rest)
 
-    patch(tracking, "judge", ignoring)
+    patch(pipeline, "judge", ignoring)
 
 
 def the_first_run_to_pass_decides(patch):
-    def hasty(tracks, *rest):
-        under_way = not all(each.finished for each in tracks)
-        ended = [each for each in tracks if each.finished]
-        return verdict.judge(ended if under_way and ended else tracks, *rest)
+    def hasty(runs, *rest):
+        under_way = not all(each.finished for each in runs)
+        ended = [each for each in runs if each.finished]
+        return verdict.judge(ended if under_way and ended else runs, *rest)
 
-    patch(tracking, "judge", hasty)
+    patch(pipeline, "judge", hasty)
 
 
 def everyone_is_trusted(patch):
-    patch(Situation, "cleared", True)
+    patch(pipeline.Pass, "cleared", True)
 
 
 def approvals_are_dropped(patch):
@@ -139,7 +139,7 @@ def approvals_are_dropped(patch):
 
 
 def no_sweep(patch):
-    patch("shunter.reconcile.api.sweep", nothing)
+    patch("shunter_handlers.sweep._refresh", lambda *arguments: None)
 
 
 def no_redelivery(patch):
@@ -150,31 +150,35 @@ def replies_are_not_remembered(patch):
     async def say(ctx, number, purpose, text):
         await ctx.repo.comment(number, text)
 
-    patch(answers, "say_once", say)
+    patch(replies, "comment_once", say)
 
 
 def no_replies(patch):
-    patch(answers, "say_once", nothing)
+    patch(replies, "comment_once", nothing)
 
 
 def starts_are_only_promised(patch):
     patch(Target, "run", nothing)
 
 
-def wishes_are_forgotten(patch):
-    patch(reconciler, "grant", lambda situation, wish: None)
+def requests_are_forgotten(patch):
+    patch(commands, "_apply", lambda ci, request: ci.inbox.remove(request))
 
 
 def a_rerun_is_sent_twice(patch):
-    settle = steering.settle_reruns
+    judge_runs = pipeline.judge
 
-    def settle_and_repeat(situation):
-        for track in tracking.tracks_of(situation):
-            if track.run and track.run.attempt == 2 and not track.retrying:
-                retries.wish_retry(situation, track)
-        return settle(situation)
+    def retrying(runs, *rest):
+        found = judge_runs(runs, *rest)
+        results = [
+            dataclasses.replace(
+                each, retry_due=bool(each.tracked.run and each.tracked.run.attempt == 2)
+            )
+            for each in found.results
+        ]
+        return dataclasses.replace(found, results=results)
 
-    patch(steering, "settle_reruns", settle_and_repeat)
+    patch(pipeline, "judge", retrying)
 
 
 def no_automatic_retries(patch):
@@ -186,22 +190,23 @@ def no_cancelling(patch):
 
 
 def branches_stay(patch):
-    patch(reconciler, "delete_branch", nothing)
+    patch(RepoAPI, "delete_branch", nothing)
 
 
 def the_commit_of_a_run_is_not_checked(patch):
-    match = dispatches._match
+    learn = pipeline.Pass.load_facts
 
-    def credulous(situation, dispatch, titled):
-        for run in titled:
-            situation.runs[run.id] = replace(run, head_sha=situation.round.commit)
-        match(situation, dispatch, [situation.runs[run.id] for run in titled])
+    async def credulous(ci):
+        await learn(ci)
+        for run in ci.facts.runs.values():
+            if run.event == "workflow_dispatch" and ci.testing and ci.test.commit:
+                ci.facts.runs[run.id] = replace(run, head_sha=ci.test.commit)
 
-    patch(dispatches, "_match", credulous)
+    patch(pipeline.Pass, "load_facts", credulous)
 
 
 def doubtful_checks_are_not_looked_up(patch):
-    patch(publisher, "_look_up", nothing)
+    patch(check_runs, "_look_up", nothing)
 
 
 CASES = [
@@ -217,8 +222,8 @@ CASES = [
     (a_command_fails_to_arrive, no_redelivery, "LOST", "never asked for again"),
     (a_reply_acts_and_fails, no_replies, "LOST", "call for a reply"),
     (a_benchmark_is_asked_for, starts_are_only_promised, "LOST", "had no effect"),
-    (a_benchmark_is_asked_for, wishes_are_forgotten, "LOST", "never answered"),
-    (the_retry_button_is_pressed, wishes_are_forgotten, "LOST", "nothing ran again"),
+    (a_benchmark_is_asked_for, requests_are_forgotten, "LOST", "never answered"),
+    (the_retry_button_is_pressed, requests_are_forgotten, "LOST", "nothing ran again"),
     (a_job_is_flaky, no_automatic_retries, "LOST", "was not retried"),
     (a_check_is_created_unawares, doubtful_checks_are_not_looked_up, "STUCK", "still in_progress"),
     (a_long_run_is_closed, no_cancelling, "LEFT_OVER", "ran on for hours"),

@@ -108,7 +108,7 @@ async def test_it_works_under_a_prefix_and_without_javascript(browser, rig, aioh
     await page.get_by_role("link", name="failed: windows").click()
     await page.get_by_role("img", name="failed on windows.large").wait_for()
     assert await page.get_by_role("img", name="linux.large").count() == 0
-    await page.get_by_role("link", name="LiveDemo all platforms").click()
+    await page.get_by_role("link", name="Show all platforms").click()
     await page.get_by_role("img", name="passed on linux.large").first.wait_for()
     for name in ("Flaky jobs", "Fleets", "Server"):
         await page.get_by_role("link", name=name).click()

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from shunter import App
+from shunter.ci import views
 from shunter.dashboard import reading
-from shunter.reconcile import overview
 from tests.dashboard.reader import PROJECT, fetch, rows, source, words
 from tests.scenarios import project
 from tests.scenarios.project import HOUR, MINUTE
@@ -147,9 +147,9 @@ async def test_pages_read_as_much_of_a_long_history_as_of_a_short_one(rig, monke
     repo = await project.create(rig)
     await project.finished(rig, repo)
     store = rig.server.store
-    cards, tallies = overview.cards_prefix(repo.id, "pulls"), overview.tallies_prefix(repo.id)
-    ((_, card),) = await store.scan(cards, overview.Card)
-    ((_, tally),) = await store.scan(tallies, overview.Tally)
+    cards, tallies = views.cards_prefix(repo.id, "pulls"), views.tallies_prefix(repo.id)
+    ((_, card),) = await store.scan(cards, views.Card)
+    ((_, tally),) = await store.scan(tallies, views.Tally)
     monkeypatch.setattr(reading, "TALLIED_RUNS", 30)
 
     async def rows_read(numbers):

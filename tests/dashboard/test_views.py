@@ -1,12 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shunter.ci.state import Change
+from shunter.ci.views import Card, Count, Snapshot, Tally, Workflow
 from shunter.dashboard.axis import Axis
 from shunter.dashboard.charts import DURATIONS, chart_of
 from shunter.dashboard.flaky import flakiness_of
 from shunter.dashboard.timeline import timeline_of
-from shunter.planning.state import Change
-from shunter.reconcile.overview import Card, Count, Snapshot, Tally, Workflow
 from shunter.results.facts import Job, Run
 from shunter.results.verdict import State
 

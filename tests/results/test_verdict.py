@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from shunter.config import Config, FailuresConfig
 from shunter.results.facts import Job, Run, latest_jobs
 from shunter.results.summary import fit
-from shunter.results.tracks import Track
+from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State, judge
 
 CONCLUSIONS = ["success", "failure", "cancelled", "skipped", "timed_out", "neutral"]
@@ -34,10 +34,10 @@ def job(number, conclusion, attempt=1, name="linux"):
 
 
 @st.composite
-def tracks(draw):
+def tracked_runs(draw):
     endings = [None, *CONCLUSIONS, "stale", "startup_failure", "action_required"]
     jobs = draw(st.lists(st.sampled_from([None, "success", *CONCLUSIONS]), max_size=3))
-    return Track(
+    return TrackedRun(
         "a.yml",
         "a.yml",
         dispatched=True,
@@ -49,7 +49,7 @@ def tracks(draw):
     )
 
 
-@given(st.lists(tracks(), min_size=1, max_size=2))
+@given(st.lists(tracked_runs(), min_size=1, max_size=2))
 def test_it_passes_exactly_when_every_run_succeeded_and_was_read_in_full(drawn):
     sound = all(
         each.run
@@ -67,8 +67,10 @@ def test_an_allowed_failure_does_not_excuse_a_job_whose_end_is_unknown():
     shaky = job(1, "failure", name="unstable")
     for other, state in [("success", State.PASSED), (None, State.FAILED)]:
         jobs = (shaky, job(2, other))
-        track = Track("a", "a.yml", dispatched=True, run=run("failure"), all_jobs=jobs, listed=True)
-        assert judge([track], config).state is state
+        tracked = TrackedRun(
+            "a", "a.yml", dispatched=True, run=run("failure"), all_jobs=jobs, listed=True
+        )
+        assert judge([tracked], config).state is state
 
 
 @given(

@@ -4,8 +4,8 @@ import logging
 import aiohttp
 import pytest
 
+from shunter.runtime.status import read_status
 from shunter.simulator import Rig
-from shunter.store.status import read_status
 from tests.runtime.node import signed
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from shunter import App, RateLimited, StoreError, Wake, periodic
 from shunter.runtime import retries, slots
-from shunter.store.status import read_status
+from shunter.runtime.status import read_status
 from tests.runtime.node import job_payload, payload
 
 DAY = 24 * 3600

@@ -1,7 +1,7 @@
 import pytest
 
 from shunter import Lane
-from shunter.reconcile.ledger import Ledger
+from shunter.ci.storage import Storage
 from tests.scenarios.project import (
     CONFIG,
     MINUTE,
@@ -264,7 +264,7 @@ async def test_the_audit_trail_has_refused_commands_too(rig):
     await say(rig, pull, "/ci override mine", by="contributor")
     await say(rig, pull, f"/ci approve {pull.head}")
     await say(rig, pull, "/ci why", by="passer-by")
-    trail = await Ledger(rig.server.store, repo.id).audit(Lane.of_pull(repo.id, pull.number))
+    trail = await Storage(rig.server.store, repo.id).audit(Lane.of_pull(repo.id, pull.number))
     assert [(each.actor, each.text) for each in trail if each.actor] == [
         ("contributor", "Refused /ci override mine"),
         ("maintainer", f"Approved {pull.head}"),

@@ -1,8 +1,8 @@
 import pytest
 
 from shunter import Lane
-from shunter.reconcile.fleet_ledger import FleetLedger
-from shunter.reconcile.ledger import Ledger
+from shunter.ci.fleet_storage import FleetStorage
+from shunter.ci.storage import Storage
 from tests.scenarios.project import (
     CONFIG,
     FLEET,
@@ -43,7 +43,7 @@ async def after_a_move(rig, repo):
 
 
 async def report(rig, repo):
-    return await FleetLedger(rig.server.services.store, repo.id).report(rig.clock.now())
+    return await FleetStorage(rig.server.services.store, repo.id).report(rig.clock.now())
 
 
 async def conditions(rig, repo):
@@ -67,7 +67,7 @@ async def test_a_stuck_run_is_moved_once_and_ends_green(rig):
     await say(rig, pull, "/ci why")
     assert reason in pull.replies[0]
     services = rig.server.services
-    trail = await Ledger(services.store, repo.id).audit(Lane.of_pull(repo.id, pull.number))
+    trail = await Storage(services.store, repo.id).audit(Lane.of_pull(repo.id, pull.number))
     assert [reason in entry.text for entry in trail if entry.kind == "failover"] == [True]
     assert services.metrics.registry.get_sample_value("shunter_failovers_total") == 1
     (move,) = (await report(rig, repo)).moves

@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.reconcile.fleet_ledger import FleetLedger
+from shunter.ci.fleet_storage import FleetStorage
 from tests.scenarios.project import (
     HOUR,
     MINUTE,
@@ -17,7 +17,7 @@ from tests.scenarios.project import (
 
 async def report(rig, repo, **window):
     await rig.advance(2 * MINUTE)
-    return await FleetLedger(rig.server.services.store, repo.id).report(rig.clock.now(), **window)
+    return await FleetStorage(rig.server.services.store, repo.id).report(rig.clock.now(), **window)
 
 
 def counts(series):
@@ -118,4 +118,4 @@ async def test_an_idle_repository_is_woken_by_the_sweep_alone(rig):
         await rig.advance(5 * MINUTE)
         times.add((await store.timers.load(f"repo/{repo.id}"))[0])
     assert len(times) <= 3
-    assert await FleetLedger(store, repo.id).feed(1) == []
+    assert await FleetStorage(store, repo.id).feed(1) == []

@@ -218,7 +218,7 @@ async def test_a_pass_is_taken_back_when_planning_raises(rig, monkeypatch, shunt
     repo = await create(rig)
     repo.create_branch("release")
     pull = await finished(rig, repo)
-    monkeypatch.setattr("shunter.reconcile.surveying.survey", lambda *_: 1 / 0)
+    monkeypatch.setattr("shunter_handlers.plan.match_workflows", lambda *_: 1 / 0)
     pull.retarget("release")
     await rig.advance(HOUR)
     assert pull.check().conclusion != "success"
@@ -288,14 +288,14 @@ async def test_a_diff_that_github_cannot_list_runs_everything(rig):
     assert sent(await started(rig, repo)) == ["pull.yml", "cuda.yml"]
 
 
-async def test_a_command_that_an_outage_holds_up_gets_one_word_and_is_kept(rig):
+async def test_a_command_that_an_outage_holds_up_gets_one_reply_and_is_kept(rig):
     repo = await create(rig)
     outage = rig.github.faults.fail("GET */files", 502, times=None)
     pull = await started(rig, repo)
     comment = pull.comment("/ci run trunk")
     await rig.advance(HOUR)
     assert "The plan cannot be read yet: `502" in pull.check().summary
-    assert ["waits for an error to pass" in reply for reply in pull.replies] == [True]
+    assert ["will retry this command" in reply for reply in pull.replies] == [True]
     outage.remove()
     await rig.advance(6 * MINUTE)
     assert (sent(pull), comment.reacted) == (["pull.yml", "trunk.yml"], ["eyes", "rocket"])

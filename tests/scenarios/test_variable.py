@@ -1,7 +1,7 @@
 import pytest
 
+from shunter.ci.fleet_storage import FleetStorage
 from shunter.migrate import Checkout, plan_migration
-from shunter.reconcile.fleet_ledger import FleetLedger
 from tests.scenarios.project import (
     CONFIG,
     HOUR,
@@ -120,13 +120,13 @@ async def test_a_missing_permission_is_a_warning_and_blocks_nothing(rig, github,
     assert pull.check().conclusion == "success"
     assert remedy in pull.check().summary
     assert caplog.text.count(remedy) == 1
-    ledger = FleetLedger(rig.server.services.store, repo.id)
-    assert remedy in (await ledger.report(rig.clock.now())).warnings[0]
+    storage = FleetStorage(rig.server.services.store, repo.id)
+    assert remedy in (await storage.report(rig.clock.now())).warnings[0]
 
     github.set_permission("actions_variables", "write")
     await rig.advance(HOUR)
     assert repo.variables == {NAME: "lf."}
-    assert (await ledger.report(rig.clock.now())).warnings == []
+    assert (await storage.report(rig.clock.now())).warnings == []
 
 
 DETERMINED = """\

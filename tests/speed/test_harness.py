@@ -12,7 +12,7 @@ from benchmarks.speed.measures import Flood, Storm
 from benchmarks.speed.project import opened, project
 from benchmarks.speed.run import Plan, run
 from shunter import Lane
-from shunter.reconcile.ledger import Ledger
+from shunter.ci.storage import Storage
 from shunter.simulator import GitHub
 
 SOURCE = Source(1, "example/a-large-project", 7, "secret", [OpenRun(1, "shunter/pr-1", "a" * 40)])
@@ -38,10 +38,10 @@ async def test_the_large_store_holds_ten_times_as_much(tmp_path):
     async with project(tmp_path, pulls=2) as young:
         large = await young.grown(factor=10, history=300)
         async with large.copy_of_store() as url, opened(url) as store:
-            ledger = Ledger(store, young.repo.id)
-            numbers = await ledger.open_pulls()
+            storage = Storage(store, young.repo.id)
+            numbers = await storage.open_pulls()
             lanes = [Lane.of_pull(young.repo.id, number) for number in numbers]
-            assert len([lane for lane in lanes if await ledger.subject(lane)]) == 20
+            assert len([lane for lane in lanes if await storage.state(lane)]) == 20
             assert len(await store.inbox.newest(["done"], 1000)) > 300
 
 

@@ -9,9 +9,9 @@ import click
 
 from shunter.cli.store import database_option, opened, run
 from shunter.logs import printable
+from shunter.runtime.status import FailingWake, read_status
 from shunter.store import Store
 from shunter.store.inbox import Delivery, Progress, State
-from shunter.store.status import FailingWake, read_status
 
 _UNFINISHED: tuple[State, ...] = ("new", "held", "parked")
 _EVERYTHING = 2**62

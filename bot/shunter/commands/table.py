@@ -10,8 +10,8 @@ from shunter.config import CommandsConfig, Role
 from shunter.markdown import code, table_row
 
 if TYPE_CHECKING:
+    from shunter.ci.target import Target
     from shunter.context import Context
-    from shunter.reconcile import Target
 
 WHO: dict[Role, str] = {
     "anyone": "anyone",

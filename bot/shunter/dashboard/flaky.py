@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shunter.reconcile.overview import Tally
+from shunter.ci.views import Tally
 
 _SHOWN = 50
 

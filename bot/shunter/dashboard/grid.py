@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from shunter.reconcile.overview import Card, Cell, Section
+from shunter.ci.views import Card, Cell, Section
 from shunter.results.platforms import PLATFORMS
 
 _HEADINGS: dict[Section, str] = {

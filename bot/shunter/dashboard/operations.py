@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from shunter.lanes import Lane
 from shunter.repositories import RepositoryRecord
+from shunter.runtime.status import FailingWake, Status
 from shunter.store.inbox import Delivery
-from shunter.store.status import FailingWake, Status
 
 SHOWN = 50
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from shunter.ci.views import Section
 from shunter.context import Services
 from shunter.dashboard import reading
 from shunter.dashboard.flaky import flakiness_of
@@ -15,7 +16,6 @@ from shunter.dashboard.grid import grid_of
 from shunter.dashboard.rendering import ASSETS, asset, render
 from shunter.dashboard.timeline import timeline_of
 from shunter.lanes import Lane
-from shunter.reconcile.overview import Section
 from shunter.repositories import RepositoryRecord
 from shunter.store import StoreError
 

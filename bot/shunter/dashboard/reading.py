@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
+from shunter.ci import views
+from shunter.ci.fleet_storage import FleetStorage
+from shunter.ci.state import AuditEntry
+from shunter.ci.storage import Storage
 from shunter.dashboard import operations
 from shunter.dashboard.fleets import Span
 from shunter.dashboard.grid import Listing
 from shunter.fleet.report import FleetReport
 from shunter.lanes import Lane
-from shunter.planning.state import AuditEntry
-from shunter.reconcile import overview
-from shunter.reconcile.fleet_ledger import FleetLedger
-from shunter.reconcile.ledger import Ledger
 from shunter.repositories import RECORDS, RepositoryRecord
 from shunter.results.facts import Job
+from shunter.runtime.status import read_status
 from shunter.store import Store
-from shunter.store.status import read_status
 
 AUDIT_ENTRIES = 200
 TALLIED_RUNS = 1000
@@ -22,7 +22,7 @@ TALLIED_RUNS = 1000
 
 @dataclass(frozen=True, slots=True)
 class History:
-    snapshot: overview.Snapshot
+    snapshot: views.Snapshot
     jobs: dict[int, list[Job]]  # by run id
     audit: list[AuditEntry]  # newest first
 
@@ -33,12 +33,12 @@ async def read_repositories(store: Store) -> list[RepositoryRecord]:
 
 
 async def read_cards(
-    store: Store, repository_id: int, section: overview.Section, limit: int, after: str = ""
+    store: Store, repository_id: int, section: views.Section, limit: int, after: str = ""
 ) -> Listing:
-    prefix = overview.cards_prefix(repository_id, section)
+    prefix = views.cards_prefix(repository_id, section)
     found = await store.scan(
         prefix,
-        overview.Card,
+        views.Card,
         after=prefix + after if after else None,
         limit=limit + 1,
         reverse=True,
@@ -48,29 +48,29 @@ async def read_cards(
 
 
 async def read_history(store: Store, lane: Lane) -> History | None:
-    snapshot = await store.get(overview.snapshot_key(lane), overview.Snapshot)
+    snapshot = await store.get(views.snapshot_key(lane), views.Snapshot)
     if snapshot is None:
         return None
-    ledger = Ledger(store, lane.id or 0)
+    storage = Storage(store, lane.id or 0)
     runs = [each.run for each in (*snapshot.replaced, *snapshot.workflows) if each.run]
-    jobs = {run.id: list((await ledger.details(run.id)).jobs.values()) for run in runs}
-    prefix = ledger.key("audit", lane.kind, lane.name, "")
+    jobs = {run.id: list((await storage.details(run.id)).jobs.values()) for run in runs}
+    prefix = storage.key("audit", lane.kind, lane.name, "")
     audit = await store.scan(prefix, AuditEntry, limit=AUDIT_ENTRIES, reverse=True)
     return History(snapshot, jobs, [entry for _, entry in audit])
 
 
-async def read_tallies(store: Store, repository_id: int) -> list[overview.Tally]:
-    prefix = overview.tallies_prefix(repository_id)
-    found = await store.scan(prefix, overview.Tally, limit=TALLIED_RUNS, reverse=True)
+async def read_tallies(store: Store, repository_id: int) -> list[views.Tally]:
+    prefix = views.tallies_prefix(repository_id)
+    found = await store.scan(prefix, views.Tally, limit=TALLIED_RUNS, reverse=True)
     return [tally for _, tally in found]
 
 
 async def read_fleets(store: Store, repository_id: int, span: Span, now: float) -> FleetReport:
-    return await FleetLedger(store, repository_id).report(now, span=span.seconds, step=span.step)
+    return await FleetStorage(store, repository_id).report(now, span=span.seconds, step=span.step)
 
 
 async def read_starved_labels(store: Store, repository_id: int, now: float) -> list[str]:
-    health = await FleetLedger(store, repository_id).health()
+    health = await FleetStorage(store, repository_id).health()
     return sorted(health.labels(now, "starved"))
 
 

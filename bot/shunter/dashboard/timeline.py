@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from shunter.ci.views import Cell, Snapshot, Workflow
 from shunter.dashboard.axis import Axis
 from shunter.dashboard.grid import in_platform_order
-from shunter.reconcile.overview import Cell, Snapshot, Workflow
 from shunter.results.facts import Job
 from shunter.results.platforms import platform_of, strip_prefix
 from shunter.results.triage import retry_key

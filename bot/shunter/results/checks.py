@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from shunter.results.verdict import State
@@ -22,10 +22,10 @@ class Check(Struct, frozen=True, omit_defaults=True):
     state: State
     title: str
     summary: str
-    # Digests that set the pace of writes. A new `gist` is written at once, `news` of failing
-    # jobs soon, and any other change of the text is mere progress.
-    gist: str = ""
-    news: str = ""
+    # Digests that set the pace of writes. A new `outline` is written at once, new `failures` soon,
+    # and any other change of the text is only progress.
+    outline: str = field(default="", name="gist")
+    failures: str = field(default="", name="news")
     buttons: tuple[Button, ...] = ()
 
 
@@ -34,7 +34,7 @@ class Report(Struct, frozen=True):
 
     lane: str
     checks: tuple[Check, ...]
-    gates: bool  # something is merged on its word, so it outranks the report of a push
+    gates: bool  # it gates a merge, so it outranks the report of a push
     branch: str = ""  # OWNER/NAME:BRANCH of a pull request's head
     expects_jobs: bool = False  # a planned workflow has none yet, so any platform may return
 
@@ -70,4 +70,4 @@ def _signed(check: Check, report: Report) -> Check:
     note = (
         f"**Several pull requests share this commit. This is the worst verdict, that of {whose}.**"
     )
-    return replace(check, summary=f"{note}\n\n{check.summary}", gist=digest(check.gist, note))
+    return replace(check, summary=f"{note}\n\n{check.summary}", outline=digest(check.outline, note))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -91,6 +92,30 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     errors: dict[int, str] = {}
     base_failures: dict[str, str] = {}
     base_as_of: int | None = None  # the finished attempt, or 0, when the base was looked at
+
+
+@dataclass(slots=True)
+class RunDetails:
+    jobs: dict[int, Job] = field(default_factory=dict)  # of every attempt, by id
+    listed_attempt: int = 0  # the last one whose jobs were read in full after it had finished
+    evidence: Evidence = field(default_factory=Evidence)
+
+    def newer(self, jobs: Iterable[Job]) -> dict[int, Job]:
+        """Those reports that add something. None moves a job back."""
+        return {
+            job.id: job
+            for job in jobs
+            if (known := self.jobs.get(job.id)) is None or (job != known and job.rank >= known.rank)
+        }
+
+
+@dataclass(slots=True)
+class RunFacts:
+    """What is known about the runs that could count for one change."""
+
+    runs: dict[int, Run] = field(default_factory=dict)
+    details: dict[int, RunDetails] = field(default_factory=dict)  # by run id
+    shares_branch: bool = False  # with another open pull request, whose runs then look like its own
 
 
 def latest_jobs(jobs: Iterable[Job]) -> list[Job]:

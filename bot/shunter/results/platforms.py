@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from types import MappingProxyType
+
+from shunter import globs
 
 PLATFORMS = (
     "linux",
@@ -85,7 +86,7 @@ def platform_of(
 
     `workflow` is the workflow's name or file name.
     """
-    patterns = tuple((platform, tuple(globs)) for platform, globs in custom.items())
+    patterns = tuple((platform, tuple(each)) for platform, each in custom.items())
     return _platform_of(job_name, tuple(runner_labels), workflow, patterns)
 
 
@@ -128,7 +129,7 @@ def _platform_of(
     texts = {text.lower() for text in (job_name, *labels)}
     texts |= {_USUAL_PREFIX.sub("", text) for text in texts}
     for platform, patterns in custom:
-        if any(fnmatchcase(text, pattern.lower()) for pattern in patterns for text in texts):
+        if any(globs.matches(pattern.lower(), text) for pattern in patterns for text in texts):
             return platform
     workflow = workflow.removeprefix(".github/workflows/")
     return _by_words(_plain(job_name), _plain(" ".join(labels)), _plain(workflow))

@@ -8,7 +8,7 @@ from shunter.markdown import code, line, link, listing, table_row, text
 from shunter.results.checks import OVERALL, Button, Check, digest, platform_check
 from shunter.results.facts import Job
 from shunter.results.triage import Failure, Kind
-from shunter.results.verdict import Outcome, Platform, State, Verdict, worst
+from shunter.results.verdict import Platform, State, Verdict, WorkflowResult, worst
 
 SUMMARY_BYTES = 65_535  # GitHub counts bytes, whatever its schema says
 
@@ -39,7 +39,7 @@ _HEADINGS: dict[Kind, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Blocker:
     """Something that keeps a commit from passing, apart from its runs. `detail` is Markdown."""
 
     state: State
@@ -49,11 +49,11 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
-class Briefing:
+class CheckDetails:
     """What the overall check tells beside the results. All lines are Markdown."""
 
     name: str = OVERALL
-    hold: Hold | None = None
+    blocker: Blocker | None = None
     override: tuple[str, str] | None = None  # who, and why
     warnings: Sequence[str] = ()
     fleet: Sequence[str] = ()
@@ -62,15 +62,15 @@ class Briefing:
     refreshes: int = 0
 
 
-def overall_state(verdict: Verdict, briefing: Briefing) -> State:
-    if briefing.override:
+def overall_state(verdict: Verdict, details: CheckDetails) -> State:
+    if details.override:
         return State.PASSED
-    return worst([verdict.state, briefing.hold.state]) if briefing.hold else verdict.state
+    return worst([verdict.state, details.blocker.state]) if details.blocker else verdict.state
 
 
-def write_checks(verdict: Verdict, briefing: Briefing) -> list[Check]:
+def write_checks(verdict: Verdict, details: CheckDetails) -> list[Check]:
     platforms = [_platform_check(platform) for platform in verdict.platforms]
-    return [overall_check(verdict, briefing), *platforms]
+    return [overall_check(verdict, details), *platforms]
 
 
 def fit(lines: Sequence[str], limit: int = SUMMARY_BYTES) -> str:
@@ -90,86 +90,86 @@ def section(heading: str, items: Iterable[str]) -> list[str]:
     return [f"### {heading}", *bullets, ""] if bullets else []
 
 
-def workflow_line(outcome: Outcome) -> str:
-    track, run = outcome.track, outcome.track.run
-    name = link(code(track.workflow), run.url if run else "")
+def workflow_line(result: WorkflowResult) -> str:
+    tracked, run = result.tracked, result.tracked.run
+    name = link(code(tracked.workflow), run.url if run else "")
     attempt = f"attempt {run.attempt}" if run and run.attempt > 1 else ""
-    notes = "; ".join(filter(None, [track.why, attempt]))
-    status = outcome.remark or _WORDS[outcome.state]
-    return f"{_SIGNS[outcome.state]} {name}: {status}" + (f" ({notes})" if notes else "")
+    notes = "; ".join(filter(None, [tracked.why, attempt]))
+    status = result.remark or _WORDS[result.state]
+    return f"{_SIGNS[result.state]} {name}: {status}" + (f" ({notes})" if notes else "")
 
 
-def overall_check(verdict: Verdict, briefing: Briefing) -> Check:
-    state = overall_state(verdict, briefing)
-    failures = [failure for outcome in verdict.outcomes for failure in outcome.failures]
+def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
+    state = overall_state(verdict, details)
+    failures = [failure for result in verdict.results for failure in result.failures]
     troubled = [
-        outcome
-        for outcome in verdict.outcomes
-        if outcome.remark and outcome.state not in (State.PASSED, State.PENDING)
+        result
+        for result in verdict.results
+        if result.remark and result.state not in (State.PASSED, State.PENDING)
     ]
     lead = [
-        *_opening(verdict, briefing),
+        *_opening(verdict, details),
         *section("Workflows that did not pass", map(workflow_line, troubled)),
         *_failure_sections(failures),
-        *section("Warnings", [*_starvation(verdict.outcomes), *briefing.warnings]),
+        *section("Warnings", [*_starvation(verdict.results), *details.warnings]),
     ]
-    others = [outcome for outcome in verdict.outcomes if outcome not in troubled]
+    others = [result for result in verdict.results if result not in troubled]
     rest = [
         *_recovered(job for platform in verdict.platforms for job in platform.recovered),
         *section("Workflows", map(workflow_line, others)),
-        *section("Fleet", briefing.fleet),
-        *section("Left out", briefing.left_out),
+        *section("Fleet", details.fleet),
+        *section("Left out", details.left_out),
     ]
-    buttons = _buttons(state, verdict, briefing.hold)
-    if briefing.takes_commands and "retry" in buttons:
+    buttons = _buttons(state, verdict, details.blocker)
+    if details.takes_commands and "retry" in buttons:
         rest.append("Comment `/ci retry` to run what failed again, or `/ci help` for more.")
     summary = fit([*lead, *_platform_table(verdict.platforms), *rest])
-    plan = [(outcome.track.key, outcome.state, outcome.track.why) for outcome in verdict.outcomes]
-    retries = [outcome.track.retrying or outcome.retry_due for outcome in verdict.outcomes]
-    settled = all(outcome.track.finished for outcome in verdict.outcomes)
-    gist = digest(plan, retries, briefing, settled and summary)
-    title = line(_title(verdict, briefing), 250)
-    return Check(briefing.name, state, title, summary, gist, digest(lead), buttons)
+    plan = [(result.tracked.key, result.state, result.tracked.why) for result in verdict.results]
+    retries = [result.tracked.retrying or result.retry_due for result in verdict.results]
+    settled = all(result.tracked.finished for result in verdict.results)
+    outline = digest(plan, retries, details, settled and summary)
+    title = line(_title(verdict, details), 250)
+    return Check(details.name, state, title, summary, outline, digest(lead), buttons)
 
 
-def _opening(verdict: Verdict, briefing: Briefing) -> list[str]:
-    if briefing.override:
-        who, why = briefing.override
+def _opening(verdict: Verdict, details: CheckDetails) -> list[str]:
+    if details.override:
+        who, why = details.override
         return [f"**Overridden by {text(who)}:** {text(why)}", "", "The results stand below.", ""]
-    if briefing.hold:
-        return [*(briefing.hold.detail or briefing.hold.title).split("\n"), ""]
-    return [] if verdict.outcomes else ["No workflow applies to this change.", ""]
+    if details.blocker:
+        return [*(details.blocker.detail or details.blocker.title).split("\n"), ""]
+    return [] if verdict.results else ["No workflow applies to this change.", ""]
 
 
-def _buttons(state: State, verdict: Verdict, hold: Hold | None) -> tuple[Button, ...]:
+def _buttons(state: State, verdict: Verdict, blocker: Blocker | None) -> tuple[Button, ...]:
     if state in (State.PASSED, State.PENDING):
         return ()
-    buttons: set[Button] = {hold.button} if hold and hold.button else set()
-    for outcome in verdict.outcomes:
-        if outcome.state is State.WAITING:
+    buttons: set[Button] = {blocker.button} if blocker and blocker.button else set()
+    for result in verdict.results:
+        if result.state is State.WAITING:
             buttons.add("approve")
-        elif outcome.state not in (State.PASSED, State.PENDING):
+        elif result.state not in (State.PASSED, State.PENDING):
             buttons.add("retry")
     return tuple(sorted(buttons))
 
 
-def _title(verdict: Verdict, briefing: Briefing) -> str:
-    if briefing.override:
-        return f"Overridden by {briefing.override[0]}"
-    state = overall_state(verdict, briefing)
-    if briefing.hold and briefing.hold.state is state:
-        return briefing.hold.title
-    if not verdict.outcomes:
+def _title(verdict: Verdict, details: CheckDetails) -> str:
+    if details.override:
+        return f"Overridden by {details.override[0]}"
+    state = overall_state(verdict, details)
+    if details.blocker and details.blocker.state is state:
+        return details.blocker.title
+    if not verdict.results:
         return "No workflow applies"
     if state is State.WAITING:
         return "Waiting for approval"
     passed = sum(platform.passed for platform in verdict.platforms)
     running = sum(platform.running for platform in verdict.platforms)
     if state is State.PENDING:
-        if labels := [name for each in verdict.outcomes for name in each.track.starved_labels]:
+        if labels := [name for each in verdict.results for name in each.tracked.starved_labels]:
             return f"No runner picks up {', '.join(dict.fromkeys(labels))}"
         if not verdict.platforms:
-            return f"Starting {', '.join(each.track.workflow for each in verdict.outcomes)}"
+            return f"Starting {', '.join(each.tracked.workflow for each in verdict.results)}"
         return f"Running: {_count(passed, 'job')} passed, {running} in progress"
     if state is State.PASSED:
         title = f"{_count(passed, 'job')} passed on {_count(len(verdict.platforms), 'platform')}"
@@ -177,9 +177,9 @@ def _title(verdict: Verdict, briefing: Briefing) -> str:
         return f"{title}, {_count(let_through, 'failure')} let through" if let_through else title
     culprits = [platform.name for platform in verdict.platforms if platform.state is state]
     if state is not State.FAILED or not culprits:
-        culprits = [each.track.workflow for each in verdict.outcomes if each.state is state]
+        culprits = [each.tracked.workflow for each in verdict.results if each.state is state]
     title = f"{_WORDS[state].capitalize()}: {', '.join(culprits)}"
-    unfinished = any(each.track.running and not each.track.stuck for each in verdict.outcomes)
+    unfinished = any(each.tracked.running and not each.tracked.stuck for each in verdict.results)
     return f"{title} (still running)" if unfinished and state is State.FAILED else title
 
 
@@ -188,9 +188,9 @@ def _platform_check(platform: Platform) -> Check:
     if platform.state is State.PENDING:
         # Counts would go stale here: only the overall check is updated while jobs run.
         runs = [
-            link(code(each.track.workflow), each.track.run.url)
-            for each in platform.outcomes
-            if each.track.run
+            link(code(each.tracked.workflow), each.tracked.run.url)
+            for each in platform.results
+            if each.tracked.run
         ]
         summary = f"Running in {', '.join(runs)}. The `{OVERALL}` check shows the progress."
         return Check(name, State.PENDING, "Running", fit([summary]))
@@ -203,16 +203,16 @@ def _platform_check(platform: Platform) -> Check:
         explained = {job.id for job in platform.recovered}
         explained |= {failure.job.id for failure in platform.failures}
         passed = [job for job in platform.jobs if job.finished and job.id not in explained]
-        stopped = [each for each in platform.outcomes if each.state is platform.state]
+        stopped = [each for each in platform.results if each.state is platform.state]
         lines += section("Workflows", [workflow_line(each) for each in stopped if each.remark])
         lines += section("Passed", map(_job_link, passed))
     if platform.state in (State.CANCELLED, State.TIMED_OUT):
         title = f"{_WORDS[platform.state].capitalize()}: {title}"
     summary = fit(lines) or title
     buttons: tuple[Button, ...] = () if platform.state is State.PASSED else ("retry",)
-    # The overall check carries the news; this one follows it once its runs are over.
-    gist = digest(summary) if all(each.track.finished for each in platform.outcomes) else ""
-    return Check(name, platform.state, title, summary, gist, buttons=buttons)
+    # The overall check shows new failures at once; this one when its runs are over.
+    outline = digest(summary) if all(each.tracked.finished for each in platform.results) else ""
+    return Check(name, platform.state, title, summary, outline, buttons=buttons)
 
 
 def _tally(failures: Sequence[Failure]) -> str:
@@ -252,12 +252,12 @@ def _recovered(jobs: Iterable[Job]) -> list[str]:
     return section("Passed on retry", [f"{_job_link(job)} passed on retry" for job in jobs])
 
 
-def _starvation(outcomes: Iterable[Outcome]) -> list[str]:
+def _starvation(results: Iterable[WorkflowResult]) -> list[str]:
     return [
-        f"No runner picks up {listing(list(each.track.starved_labels), 30)}, "
-        f"so jobs of {code(each.track.workflow)} stay queued."
-        for each in outcomes
-        if each.track.starved_labels
+        f"No runner picks up {listing(list(each.tracked.starved_labels), 30)}, "
+        f"so jobs of {code(each.tracked.workflow)} stay queued."
+        for each in results
+        if each.tracked.starved_labels
     ]
 
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Literal
 
+from shunter import globs
 from shunter.config import FailuresConfig, RetryConfig, RetryRule
 from shunter.results.facts import Job
 from shunter.results.platforms import job_key, strip_prefix
-from shunter.results.tracks import Track
+from shunter.results.tracked import TrackedRun
 
 Kind = Literal["new", "base", "infrastructure", "unstable", "cancelled", "tolerated"]
 
@@ -37,27 +37,29 @@ def failure_signature(job: Job, prefixes: Sequence[str]) -> str:
     return f"{job_key(job.name, prefixes)}\n{job.failed_step}"
 
 
-def sort_failures(track: Track, policy: FailuresConfig, prefixes: Sequence[str]) -> list[Failure]:
+def sort_failures(
+    tracked: TrackedRun, policy: FailuresConfig, prefixes: Sequence[str]
+) -> list[Failure]:
     """The unsuccessful jobs whose result stands. Those that a re-run is replacing are left out."""
-    run = track.run
+    run = tracked.run
     if run is None:
         return []
     return [
-        _sort(job, track, policy, prefixes)
-        for job in track.jobs
-        if job.unsuccessful and (track.finished or job.attempt >= run.attempt)
+        _sort(job, tracked, policy, prefixes)
+        for job in tracked.jobs
+        if job.unsuccessful and (tracked.finished or job.attempt >= run.attempt)
     ]
 
 
-def passed_on_retry(track: Track, prefixes: Sequence[str]) -> list[Job]:
-    failed = {(job.name, job.attempt) for job in track.all_jobs if job.failed}
+def passed_on_retry(tracked: TrackedRun, prefixes: Sequence[str]) -> list[Job]:
+    failed = {(job.name, job.attempt) for job in tracked.all_jobs if job.failed}
     return [
         job
-        for job in track.jobs
+        for job in tracked.jobs
         if job.conclusion == "success"
         and (
             any((job.name, attempt) in failed for attempt in range(1, job.attempt))
-            or (track.failed_before and retry_key(job, prefixes) in track.failed_before)
+            or (tracked.failed_before and retry_key(job, prefixes) in tracked.failed_before)
         )
     ]
 
@@ -67,38 +69,45 @@ def retry_key(job: Job, prefixes: Sequence[str]) -> str:
     return strip_prefix(job.name, prefixes)
 
 
-def was_called_off(track: Track, failures: Sequence[Failure]) -> bool:
+def was_cancelled(tracked: TrackedRun, failures: Sequence[Failure]) -> bool:
     """Whether the run was cancelled. One also ends so when a job timed out or got no runner."""
-    if track.run is None or track.run.conclusion != "cancelled":
+    if tracked.run is None or tracked.run.conclusion != "cancelled":
         return False
     kinds = {each.kind for each in failures if each.job.conclusion == "cancelled"}
     return not kinds or "cancelled" in kinds
 
 
-def earns_retry(track: Track, failures: Sequence[Failure], policy: RetryConfig) -> bool:
+def earns_retry(tracked: TrackedRun, failures: Sequence[Failure], policy: RetryConfig) -> bool:
     """Whether the rules cover every blocking failure so far, within the caps."""
-    run = track.run
-    if run is None or track.cancelled_by or track.retry_refused or was_called_off(track, failures):
+    run = tracked.run
+    if (
+        run is None
+        or tracked.cancelled_by
+        or tracked.retry_refused
+        or was_cancelled(tracked, failures)
+    ):
         return False
-    if track.earlier_attempts + run.attempt >= policy.max_attempts:
+    if tracked.earlier_attempts + run.attempt >= policy.max_attempts:
         return False
     jobs = [each.job for each in failures if each.blocks and each.kind != "cancelled"]
     return 0 < len(jobs) <= policy.max_failed_jobs and all(
-        any(_matches(rule, track, job) for rule in policy.rules) for job in jobs
+        any(_matches(rule, tracked, job) for rule in policy.rules) for job in jobs
     )
 
 
-def _matches(rule: RetryRule, track: Track, job: Job) -> bool:
+def _matches(rule: RetryRule, tracked: TrackedRun, job: Job) -> bool:
     return (
-        any(fnmatchcase(name, rule.workflow) for name in (track.workflow, track.name))
-        and fnmatchcase(job.name, rule.job)
-        and fnmatchcase(job.failed_step, rule.step)
+        any(globs.matches(rule.workflow, name) for name in (tracked.workflow, tracked.name))
+        and globs.matches(rule.job, job.name)
+        and globs.matches(rule.step, job.failed_step)
     )
 
 
-def _sort(job: Job, track: Track, policy: FailuresConfig, prefixes: Sequence[str]) -> Failure:
-    error = track.evidence.errors.get(job.id, "")
-    run = track.run
+def _sort(
+    job: Job, tracked: TrackedRun, policy: FailuresConfig, prefixes: Sequence[str]
+) -> Failure:
+    error = tracked.evidence.errors.get(job.id, "")
+    run = tracked.run
     if run and run.conclusion == "success" and job.attempt == run.attempt:
         return Failure(job, "tolerated", blocks=False, error=error)  # `continue-on-error`
 
@@ -106,7 +115,7 @@ def _sort(job: Job, track: Track, policy: FailuresConfig, prefixes: Sequence[str
     if not job.failed and not fault and not _TIMED_OUT.search(error):
         return Failure(job, "cancelled", blocks=True, error=error)
 
-    base_url = track.evidence.base_failures.get(failure_signature(job, prefixes))
+    base_url = tracked.evidence.base_failures.get(failure_signature(job, prefixes))
     kinds: list[Kind] = []
     if _is_unstable(job, policy, prefixes):
         kinds.append("unstable")
@@ -122,7 +131,7 @@ def _sort(job: Job, track: Track, policy: FailuresConfig, prefixes: Sequence[str
 def _is_unstable(job: Job, policy: FailuresConfig, prefixes: Sequence[str]) -> bool:
     names = (job.name, strip_prefix(job.name, prefixes))
     return bool(_UNSTABLE.search(job.name)) or any(
-        fnmatchcase(name, pattern) for name in names for pattern in policy.unstable
+        globs.matches(pattern, name) for name in names for pattern in policy.unstable
     )
 
 

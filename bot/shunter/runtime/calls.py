@@ -17,6 +17,8 @@ _MAX_ERROR = 2000
 
 
 async def call_handler(handler: Handler, event: Event, ctx: Context) -> Failure | None:
+    if event.polled and not handler.polled:
+        return None
     if lease := current_lease.get():
         lease.check()
     limit = ctx.services.settings.handler_timeout

@@ -172,6 +172,7 @@ class Turn:
             self._services,
             self._lane,
             delivery=delivery.id,
+            cause=event.cause,
             installation=installation,
             repository=self._record,
         )

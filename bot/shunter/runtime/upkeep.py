@@ -4,7 +4,7 @@ import logging
 
 from shunter.context import Services
 from shunter.github.limits import Quota
-from shunter.store.status import QUOTAS
+from shunter.runtime.status import QUOTAS
 
 _LOGGER = logging.getLogger("shunter.runtime")
 

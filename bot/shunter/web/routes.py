@@ -9,8 +9,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from shunter.context import Services
 from shunter.dashboard import pages
 from shunter.runtime.scheduler import Scheduler
+from shunter.runtime.status import read_status
 from shunter.store import StoreError
-from shunter.store.status import read_status
 from shunter.web import access
 from shunter.web.intake import Intake
 

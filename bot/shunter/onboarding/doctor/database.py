@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from shunter.clock import Clock
 from shunter.onboarding.doctor.findings import Finding, counted
+from shunter.runtime.status import Status, read_status
 from shunter.store import StoreError, open_store
 from shunter.store.move import require_whole
-from shunter.store.status import Status, read_status
 
 _STUCK_SECONDS = 10 * 60
 _REMEDY = (

@@ -1,0 +1,100 @@
+"""Workflow files at a ref. Contents are kept by blob id, so each is fetched once."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
+
+from shunter.ci.rules.plan import WorkflowTriggers
+from shunter.config.inputs import RUN_INPUT
+from shunter.durations import DAY
+from shunter.github import models
+from shunter.problems import InputError
+from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
+from shunter.workflows.calls import MAX_CALLED_FILES, local_callee
+
+if TYPE_CHECKING:
+    from shunter.context import Context
+
+_BLOBS_KEPT = 30 * DAY
+_PARALLEL_READS = 8
+
+# A blob's id is the hash of its content, so these hold for every repository that lists it.
+_triggers: LRUCache[tuple[str, str], WorkflowTriggers | InputError] = LRUCache(4096)
+_workflows: LRUCache[tuple[str, str], Workflow] = LRUCache(64)
+
+
+class WorkflowFiles:
+    def __init__(self, ctx: Context, entries: Sequence[models.DirectoryEntry]) -> None:
+        self._ctx = ctx
+        self.blobs = {each.name: each.sha for each in entries}
+        self.sizes = {each.name: each.size for each in entries}
+
+    @classmethod
+    async def at(cls, ctx: Context, ref: str) -> WorkflowFiles:
+        entries = await ctx.repo.directory(WORKFLOWS, ref)
+        files = [each for each in entries if each.type == "file" and is_workflow_file(each.path)]
+        return cls(ctx, files)
+
+    async def source(self, name: str) -> bytes:
+        key = self._ctx.key("blob", self.blobs[name])
+        source = await self._ctx.store.get(key, bytes)
+        if source is None:
+            source = await self._ctx.repo.blob(self.blobs[name])
+            self._ctx.store.put_later(key, source, ttl=_BLOBS_KEPT)
+        return source
+
+    async def sources(self, names: Iterable[str]) -> dict[str, bytes]:
+        pending, found = list(names), {}
+        for start in range(0, len(pending), _PARALLEL_READS):
+            batch = pending[start : start + _PARALLEL_READS]
+            answers = await asyncio.gather(*map(self.source, batch), return_exceptions=True)
+            for name, answer in zip(batch, answers, strict=True):
+                if isinstance(answer, BaseException):
+                    raise answer
+                found[name] = answer
+        return found
+
+    async def workflow(self, name: str) -> Workflow:
+        """Raises `InputError` if GitHub would refuse the file."""
+        key = (self.blobs[name], name)
+        if (workflow := _workflows.get(key)) is None:
+            workflow = parse_workflow(await self.source(name), f"{WORKFLOWS}/{name}")
+            _workflows[key] = workflow
+        return workflow
+
+    async def with_callees(self, name: str) -> dict[str, Workflow]:
+        """A workflow and those that it calls, by path."""
+        found: dict[str, Workflow] = {}
+        pending = [f"{WORKFLOWS}/{name}"]
+        while pending and len(found) <= MAX_CALLED_FILES:
+            path = pending.pop()
+            file = path.removeprefix(f"{WORKFLOWS}/")
+            if path not in found and file in self.blobs:
+                found[path] = await self.workflow(file)
+                pending += filter(None, map(local_callee, found[path].jobs.values()))
+        return found
+
+    async def triggers(self) -> dict[str, WorkflowTriggers | InputError]:
+        known = {name: _triggers.get((blob, name)) for name, blob in self.blobs.items()}
+        found = {name: each for name, each in known.items() if each is not None}
+        for name, source in (await self.sources(known.keys() - found.keys())).items():
+            found[name] = _triggers[self.blobs[name], name] = _read_triggers(name, source)
+            await asyncio.sleep(0)  # a hundred files take long enough to hold up webhooks
+        return found
+
+
+def is_workflow_file(path: str) -> bool:
+    return path.rpartition("/")[0] == WORKFLOWS and path.endswith((".yml", ".yaml"))
+
+
+def _read_triggers(name: str, source: bytes) -> WorkflowTriggers | InputError:
+    try:
+        workflow = parse_workflow(source, f"{WORKFLOWS}/{name}")
+    except InputError as error:
+        return error.with_traceback(None)
+    declared = map(str.casefold, workflow.dispatch_inputs or ())
+    return WorkflowTriggers(workflow.name or "", dict(workflow.triggers), RUN_INPUT in declared)

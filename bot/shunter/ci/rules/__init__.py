@@ -1,0 +1,1 @@
+"""The decisions of a pass. Each takes values and returns values, and changes nothing."""

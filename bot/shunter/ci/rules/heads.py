@@ -1,0 +1,70 @@
+"""Following a change: a new head or base ends one test and begins the next."""
+
+import re
+from collections.abc import Sequence
+
+from shunter.ci.state import Change, HeadTest
+
+QUEUE_PREFIX = "gh-readonly-queue/"
+_QUEUE_BRANCH = re.compile(rf"{QUEUE_PREFIX}(?P<base>.+)/pr-(?P<number>\d{{1,10}})-(?P<sha>\w+)")
+
+
+def change_on(branch: str, sha: str) -> Change:
+    """The merge group or the push that put a commit on a branch."""
+    if queued := _QUEUE_BRANCH.fullmatch(branch):
+        return Change(
+            kind="merge_group",
+            head=sha,
+            branch=branch,
+            base=queued["base"],
+            base_sha=queued["sha"],
+            number=int(queued["number"]),
+        )
+    return Change(kind="push", head=sha, branch=branch, base=branch)
+
+
+def stage_of(change: Change, default_branch: str) -> int:
+    """One commit can pass from a side branch to the queue to the default branch, never back."""
+    if change.kind == "merge_group":
+        return 1
+    return 2 if change.branch == default_branch else 0
+
+
+def why_test_ends(before: Change, after: Change) -> str:
+    """Empty if the test of `before` goes on."""
+    if not after.open:
+        return "the pull request was closed"
+    if after.head != before.head:
+        return f"the head moved on to {after.head[:7]}"
+    same = (after.kind, after.base) == (before.kind, before.base)
+    return "" if same else "the base branch was changed"
+
+
+def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: float) -> HeadTest:
+    test = HeadTest(head=change.head, base=change.base, began_at=now, head_since=change.updated_at)
+    if ended is not None and ended.head == change.head:
+        # An approval and a request name the commit, whatever the base. An override does not last.
+        test.retargeted, test.approved_by = True, ended.approved_by
+        test.requested, test.requested_inputs = ended.requested, ended.requested_inputs
+    else:
+        test.pushed = any(head != change.head for head in heads)
+    return test
+
+
+def actions_between(before: Change | None, after: Change) -> list[tuple[str, str]]:
+    """The `pull_request` actions that lead from one to the other, each with its label if any."""
+    if before is None:
+        return []
+    happened = {
+        "reopened": after.open and not before.open,
+        "synchronize": after.head != before.head,
+        "edited": (after.title, after.base) != (before.title, before.base),
+        "ready_for_review": before.draft and not after.draft,
+        "converted_to_draft": after.draft and not before.draft,
+        "closed": before.open and not after.open,
+    }
+    return [
+        *((action, "") for action, did in happened.items() if did),
+        *(("labeled", label) for label in after.labels if label not in before.labels),
+        *(("unlabeled", label) for label in before.labels if label not in after.labels),
+    ]

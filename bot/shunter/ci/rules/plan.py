@@ -1,0 +1,226 @@
+"""Which workflows apply to a change, and why the others do not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from shunter import globs
+from shunter.ci.state import Change, WorkflowMatch
+from shunter.config import Config, WorkflowConfig
+from shunter.markdown import code, listing, text
+from shunter.workflows import Filters
+
+_DEFAULT_TYPES = ("opened", "synchronize", "reopened")
+
+
+@dataclass(frozen=True, slots=True)
+class WorkflowTriggers:
+    """The part of a workflow file that planning needs."""
+
+    name: str
+    events: Mapping[str, Filters]
+    dispatchable: bool = False
+    readable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Trigger:
+    """The event that GitHub saw."""
+
+    change: Change
+    paths: Sequence[str] = ()
+    all_paths: bool = False  # whether those are all that changed
+    action: str | None = None  # what brought this head, if known
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedWorkflow:
+    workflow: str
+    name: str
+    dispatched: bool
+    why: str = ""  # Markdown
+    by_push: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    workflows: tuple[PlannedWorkflow, ...] = ()
+    left_out: tuple[tuple[str, str], ...] = ()  # workflow, and the reason in Markdown
+
+    @property
+    def dispatched(self) -> list[PlannedWorkflow]:
+        return [each for each in self.workflows if each.dispatched]
+
+
+def match_workflows(
+    config: Config, base: Mapping[str, WorkflowTriggers], trigger: Trigger
+) -> list[WorkflowMatch]:
+    """Judge each workflow by the base branch's files, which the change cannot edit."""
+    matches = []
+    for workflow in dict.fromkeys([*config.workflows, *sorted(base)]):
+        if workflow in base:
+            listed = config.workflows.get(workflow)
+            matches.append(_match(workflow, base[workflow], listed, trigger))
+        else:
+            reason = f"the branch {code(trigger.change.base)} does not have it"
+            matches.append(WorkflowMatch(workflow, reason=reason))
+    return matches
+
+
+def expects_more(base: Mapping[str, WorkflowTriggers], trigger: Trigger) -> bool:
+    """Whether GitHub may start a run that the plan does not wait for."""
+    return any(path.startswith(".github/workflows/") for path in trigger.paths) or any(
+        not file.readable or _follows_pushes(file, trigger, surely=False) for file in base.values()
+    )
+
+
+def native_types(base: Mapping[str, WorkflowTriggers]) -> tuple[str, ...]:
+    triggers = filter(None, (file.events.get("pull_request") for file in base.values()))
+    return tuple(sorted({each for filters in triggers for each in filters.types or _DEFAULT_TYPES}))
+
+
+def orphans(config: Config, base: Mapping[str, WorkflowTriggers]) -> list[str]:
+    """Workflows made for Shunter that nothing starts, where a lost or outdated config is why."""
+    if config.workflows and config.workflows.keys() <= base.keys():
+        return []
+    return [
+        name
+        for name, file in sorted(base.items())
+        if file.dispatchable and name not in config.workflows and "pull_request" not in file.events
+    ]
+
+
+def make_plan(
+    matches: Sequence[WorkflowMatch],
+    config: Config,
+    change: Change,
+    requested: Mapping[str, str],
+    draft: bool,
+) -> Plan:
+    """Add what can change under one head: labels, the draft flag and people's requests."""
+    workflows, left_out = [], []
+    for match in matches:
+        workflow = match.workflow
+        listed = config.workflows.get(workflow)
+        reason = match.reason
+        if match.mode == "await":
+            workflows.append(PlannedWorkflow(workflow, match.name, False, by_push=match.by_push))
+            continue
+        if listed is not None and match.mode != "never":
+            label = _matching_label(listed, change.labels)
+            runs_drafts = config.drafts if listed.drafts is None else listed.drafts
+            why = None
+            if workflow in requested:
+                why = f"asked for by {text(requested[workflow])}"
+            elif match.mode == "dispatch" and (runs_drafts or not draft):
+                why = ""
+            elif label is not None:
+                why = f"label {code(label)}"
+            if why is not None:
+                workflows.append(PlannedWorkflow(workflow, match.name, True, why))
+                continue
+            reason = _why_not(match, listed, change)
+        if reason:
+            left_out.append((workflow, reason))
+    return Plan(tuple(workflows), tuple(left_out))
+
+
+def held_back_as_draft(plan: Plan, matches: Sequence[WorkflowMatch]) -> bool:
+    planned = {each.workflow for each in plan.workflows}
+    return any(each.mode == "dispatch" and each.workflow not in planned for each in matches)
+
+
+def cares_about_label(config: Config, label: str) -> bool:
+    return label.casefold() in map(str.casefold, config.runners.labels) or any(
+        _matching_label(listed, [label]) for listed in config.workflows.values()
+    )
+
+
+def matches_workflow(pattern: str, workflow: str, name: str) -> bool:
+    """People name a workflow by its file, with or without the ending, or by its `name`."""
+    pattern = pattern.removeprefix(".github/workflows/").casefold()
+    spellings = filter(None, (workflow, workflow.rpartition(".")[0], name))
+    return any(
+        pattern == spelling.casefold() or globs.matches(pattern, spelling.casefold())
+        for spelling in spellings
+    )
+
+
+def _match(
+    workflow: str, file: WorkflowTriggers, listed: WorkflowConfig | None, trigger: Trigger
+) -> WorkflowMatch:
+    kind = trigger.change.kind
+    native = file.events.get(kind)
+    reason = "" if native is None else _native_miss(native, trigger)
+    if native is not None and not reason:
+        return WorkflowMatch(workflow, file.name, "await")
+    # A push runs the head's own copy, so the base's says only what an edit must not switch off.
+    if _follows_pushes(file, trigger) and f".github/workflows/{workflow}" in trigger.paths:
+        return WorkflowMatch(workflow, file.name, "await", by_push=True)
+    elsewhere = native is not None and not native.admits_branch(trigger.change.base)
+    if listed is None or kind == "push":
+        return WorkflowMatch(workflow, file.name, "never", reason, for_other_base=elsewhere)
+    filters = listed.on.pull_request if kind == "pull_request" else listed.on.merge_group
+    # On a branch from before the conversion, the file's own filters decide.
+    if filters is not None and (native is None or file.dispatchable):
+        reason = _miss(filters, trigger)
+        if not reason:
+            return WorkflowMatch(workflow, file.name, "dispatch")
+    if kind != "pull_request":
+        return WorkflowMatch(workflow, file.name, "never", reason)
+    return WorkflowMatch(workflow, file.name, "ask", reason, for_other_base=elsewhere)
+
+
+def _follows_pushes(file: WorkflowTriggers, trigger: Trigger, *, surely: bool = True) -> bool:
+    """Whether a push to the pull request's own branch starts it."""
+    change, filters = trigger.change, file.events.get("push")
+    if filters is None or change.kind != "pull_request" or change.fork or _only_tags(filters):
+        return False
+    return filters.admits_branch(change.branch) and not (surely and filters.filters_paths)
+
+
+def _only_tags(filters: Filters) -> bool:
+    no_branches = filters.branches is None and filters.branches_ignore is None
+    return no_branches and (filters.tags is not None or filters.tags_ignore is not None)
+
+
+def _native_miss(filters: Filters, trigger: Trigger) -> str:
+    """Why GitHub cannot be relied on to start a run. If it does start one, that run counts."""
+    kind = trigger.change.kind
+    if kind == "pull_request":
+        needed = {trigger.action} if trigger.action else {"opened", "synchronize"}
+        if not needed <= set(filters.types or _DEFAULT_TYPES):
+            return f"it starts only on {listing(list(filters.types or ()))}"
+    if kind == "push" and _only_tags(filters):
+        return "it starts only on tags"
+    # GitHub ignores path filters in a merge queue, and elsewhere sees the same paths as we do.
+    if kind != "merge_group" and not trigger.all_paths and not filters.admits_paths(trigger.paths):
+        return "GitHub applies its path filter"
+    return _miss(filters, trigger)
+
+
+def _miss(filters: Filters, trigger: Trigger) -> str:
+    base = trigger.change.base
+    if not filters.admits_branch(base):
+        return f"its branch filter does not admit {code(base)}"
+    if not trigger.all_paths or filters.admits_paths(trigger.paths):
+        return ""
+    if filters.paths is not None:
+        return f"no changed file matches its paths {listing(list(filters.paths))}"
+    return f"every changed file is in its paths-ignore {listing(list(filters.paths_ignore or ()))}"
+
+
+def _matching_label(listed: WorkflowConfig, labels: Sequence[str]) -> str | None:
+    for label in labels:
+        for pattern in map(str.casefold, listed.on.label):
+            if label.casefold() == pattern or globs.matches(pattern, label.casefold()):
+                return label
+    return None
+
+
+def _why_not(match: WorkflowMatch, listed: WorkflowConfig, change: Change) -> str:
+    reasons = [match.reason] if match.reason else []
+    if match.mode == "dispatch":
+        reasons.append("it does not run on drafts")
+    if listed.on.label and change.kind == "pull_request":
+        reasons.append(f"the label {listing(list(listed.on.label))} would start it")
+    return "; ".join(reasons) or f"it runs on {code('/ci run ' + match.workflow)}"

@@ -1,0 +1,55 @@
+"""Whose commit may run, and which approvals count."""
+
+import re
+from collections.abc import Sequence
+
+from shunter.ci.inbox import Denied, HeadSeen, Origin
+from shunter.ci.state import Change, HeadTest
+from shunter.markdown import code
+
+_ABBREVIATED_SHA = re.compile(r"[0-9a-f]{7,64}")
+
+
+def people_behind(change: Change, seen: Sequence[HeadSeen]) -> tuple[str, ...]:
+    """Those who must all be trusted for the head to run without approval."""
+    if not change.is_pull:
+        return ()  # only write access puts a commit on a branch or into the queue
+    if not change.fork:
+        return (change.author,)
+    pushers = [
+        each.sender for each in seen if (each.sha, each.action) == (change.head, "synchronize")
+    ]
+    return tuple(dict.fromkeys([change.author, change.head_repository.partition("/")[0], *pushers]))
+
+
+def is_cleared(test: HeadTest, people: Sequence[str]) -> bool:
+    return test.approved_by is not None or (test.vetted == people and not test.strangers)
+
+
+def approval_command(head: str) -> str:
+    return code(f"/ci approve {head}")
+
+
+def check_approval(sha: str, origin: Origin | None, test: HeadTest, heads: Sequence[str]) -> None:
+    """Raises `Denied` unless `sha` can only mean the head under test."""
+    sha, head = sha.lower(), test.head
+    remedy = f"The head is {code(head)}. To let it run, comment {approval_command(head)}."
+    if not _ABBREVIATED_SHA.fullmatch(sha):
+        raise Denied(f"An approval names its commit, by 7 or more digits of its SHA. {remedy}")
+    if not head.startswith(sha):
+        raise Denied(f"{code(sha)} is not the head, so nothing was approved. {remedy}")
+    # A short prefix can be forged, by a push after the maintainer has read the commit.
+    ambiguous = any(each != head and each.startswith(sha) for each in heads)
+    too_early = origin is not None and origin.at is not None and origin.at < test.head_since
+    if sha != head and (ambiguous or too_early):
+        raise Denied(f"{code(sha)} could also mean an earlier head. {remedy}")
+
+
+def check_override(origin: Origin | None, test: HeadTest) -> None:
+    """Raises `Denied` if the comment may be older than the head. GitHub counts whole seconds."""
+    at = origin.at if origin else None
+    if at is not None and (at <= test.head_since if test.pushed else at < test.head_since):
+        raise Denied(
+            "The pull request changed around the time of your comment. "
+            f"The head is {code(test.head)}. Comment again if the override is meant for it."
+        )

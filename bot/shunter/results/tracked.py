@@ -1,0 +1,65 @@
+"""One workflow that counts toward a verdict, and all that is known of its run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from shunter.results.facts import Evidence, Job, Run, latest_jobs
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    key: str  # unique within a verdict
+    workflow: str  # the file's name
+    name: str = ""  # the workflow's own `name`
+    dispatched: bool = False  # by Shunter; otherwise GitHub starts it
+    awaited: bool = False  # it must run; otherwise it counts only because it did
+    why: str = ""  # Markdown, as are `waiting` and `obstacle`
+    run: Run | None = None
+    all_jobs: tuple[Job, ...] = ()  # of every attempt
+    listed: bool = False  # the jobs were read in full after the run had finished
+    evidence: Evidence = field(default_factory=Evidence)
+    waiting: str = ""  # why there is no run yet
+    obstacle: str = ""  # why there will be none
+    retrying: bool = False
+    retry_refused: bool = False  # by GitHub, for this attempt
+    cancelled_by: str = ""
+    stuck: bool = False
+    starved_labels: tuple[str, ...] = ()
+    earlier_attempts: int = 0  # of runs that a retry replaced
+    failed_before: frozenset[str] = frozenset()  # `retry_key`s, from runs that a retry replaced
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """The newest result of each job that was not skipped."""
+        latest = latest_jobs(self.all_jobs)
+        return [job for job in latest if not job.skipped and not self._was_renamed(job)]
+
+    @cached_property
+    def skipped(self) -> list[Job]:
+        return [job for job in latest_jobs(self.all_jobs) if job.skipped]
+
+    def _was_renamed(self, job: Job) -> bool:
+        """A matrix that was cancelled before it expanded, or a name that holds a variable."""
+        run = self.run
+        if run is None or not job.unsuccessful or job.attempt >= run.attempt or not self.finished:
+            return False
+        if job.had_runner and run.conclusion != "success":
+            return False
+        before = {each.name for each in self.all_jobs if each.attempt <= job.attempt}
+        return any(each.name not in before for each in self.all_jobs)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run is over and its results are complete."""
+        if self.run is None or not self.run.finished or not self.listed:
+            return False
+        return all(job.attempt <= self.run.attempt for job in self.all_jobs)
+
+    @property
+    def running(self) -> bool:
+        return self.run is not None and not self.run.finished and not self.run.held
+
+    @property
+    def changed_at(self) -> float:
+        times = [job.changed_at for job in self.all_jobs]
+        return max([self.run.updated_at if self.run else 0.0, *times])

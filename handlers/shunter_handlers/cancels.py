@@ -1,0 +1,113 @@
+"""Cancelling runs: those that a person cancels, and those of ours that no longer count."""
+
+from shunter import App, Call, Context, NotFound, Pass, Refused
+from shunter.ci import timing
+from shunter.ci.inbox import Cancel, Denied
+from shunter.ci.rules.requests import named_results
+from shunter.ci.state import PendingCancel, UserCancel
+from shunter.durations import DAY, HOUR
+from shunter.results.verdict import State
+from shunter_handlers import runs
+
+app = App()
+
+
+@app.command("cancel", usage="[WORKFLOW…]", role="author")
+async def cancel_command(call: Call, ctx: Context) -> None:
+    """Cancels what is running; `CI` does not pass"""
+    await call.pull.cancel(*call.args)
+
+
+def cancel(ci: Pass, request: Cancel) -> None:
+    running = [
+        each.tracked
+        for each in named_results(request, ci.verdict, shares_branch=ci.facts.shares_branch)
+        if not each.tracked.obstacle
+        and not (each.tracked.run and each.tracked.run.finished and each.state is not State.PENDING)
+    ]
+    if not running:
+        raise Denied("Nothing is running, so there is nothing to cancel.")
+    for tracked in running:
+        run_id = tracked.run.id if tracked.run else None
+        ci.test.user_cancels[tracked.key] = UserCancel(request.who, run_id, _attempt(ci, run_id))
+    ci.audit("command", f"Cancel {', '.join(each.workflow for each in running)}", request.who)
+    ci.reply_later(request.origin, "cancel", [each.key for each in running])
+
+
+def lift(ci: Pass, *keys: str) -> None:
+    """Let these tracked runs start again."""
+    for key in keys:
+        ci.test.user_cancels.pop(key, None)
+
+
+def add(ci: Pass, run_id: int) -> None:
+    """Have `send` cancel a run, unless it is over."""
+    run, attempt = ci.facts.runs.get(run_id), _attempt(ci, run_id)
+    pending = ci.state.cancels.get(run_id)
+    is_over = run is not None and run.finished and run.attempt >= attempt
+    if not is_over and (pending is None or pending.attempt < attempt):
+        ci.state.cancels[run_id] = PendingCancel(attempt=attempt, requested_at=ci.now)
+
+
+async def send(ci: Pass) -> None:
+    # A person's cancel also covers a run that starts only afterwards.
+    for tracked in ci.tracked if ci.testing and ci.test.user_cancels else ():
+        if tracked.cancelled_by and tracked.run is not None:
+            attempt = ci.test.user_cancels[tracked.key].attempt
+            ci.test.user_cancels[tracked.key] = UserCancel(
+                tracked.cancelled_by, tracked.run.id, attempt
+            )
+            add(ci, tracked.run.id)
+    for run_id, pending in list(ci.state.cancels.items()):
+        with ci.independently():
+            if await _advance(ci, run_id, pending):
+                del ci.state.cancels[run_id]
+            else:
+                ci.wake_at(_next_try(pending))
+
+
+def _attempt(ci: Pass, run_id: int | None) -> int:
+    """The attempt to cancel. After a re-run has been sent, the next one may be starting."""
+    run, reruns = ci.facts.runs.get(run_id or 0), ci.test.reruns.values() if ci.testing else ()
+    starting = (each.attempt + 1 for each in reruns if each.run_id == run_id and each.sends)
+    return max([run.attempt if run else 1, *starting])
+
+
+async def _advance(ci: Pass, run_id: int, pending: PendingCancel) -> bool:
+    """Take the next step toward stopping a run. True when there is none left."""
+    if pending.sent_at is not None and not _has_stopped(ci, run_id, pending):
+        if not ci.is_due(_next_try(pending)):
+            return False
+        await runs.read_run(ci, run_id)
+    if _has_stopped(ci, run_id, pending) or ci.now > pending.requested_at + DAY:
+        return True
+    if pending.sent_at is None:
+        await ci.save()  # or, after a crash, the run would count and seem cancelled by a person
+    try:
+        await ci.ctx.repo.cancel(run_id, force=pending.accepted)
+        pending.accepted = True
+    except NotFound:
+        if ci.now > pending.requested_at + timing.GRACE:
+            return True  # deleted, and not just listed late
+    except Refused as refusal:
+        # A 409 says that it is over, or not yet queued. The next poll tells which.
+        if refusal.status != 409:
+            ci.ctx.log.warning("GitHub refused to cancel run %d: %s", run_id, refusal.message)
+            pending.refusal = refusal.message
+    pending.sent_at = ci.now
+    return False
+
+
+def _next_try(pending: PendingCancel) -> float:
+    sent_at, pause = pending.sent_at or 0.0, timing.FORCE_CANCEL if pending.accepted else 10.0
+    return sent_at + timing.backoff(sent_at - pending.requested_at, pause, HOUR)
+
+
+def _has_stopped(ci: Pass, run_id: int, pending: PendingCancel) -> bool:
+    run = ci.facts.runs.get(run_id)
+    if run is None:
+        return False
+    if run.attempt < pending.attempt:
+        return ci.now > pending.requested_at + timing.GRACE  # it never began
+    # A later attempt than the one we meant is somebody's deliberate re-run.
+    return run.status == "completed" or (pending.accepted and run.attempt > pending.attempt)

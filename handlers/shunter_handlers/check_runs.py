@@ -1,0 +1,195 @@
+"""Writing a commit's check runs. Writes are paced, so they grow with platforms and not jobs."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from msgspec import Struct, field
+
+from shunter import App, Context, GitHubError, NotFound, RateLimited, Refused, Wake
+from shunter.ci import timing
+from shunter.ci.once import send_once
+from shunter.ci.storage import HISTORY_KEPT, Storage
+from shunter.durations import DAY, MINUTE
+from shunter.results.checks import OVERALL, Button, Check, Report, combine, digest, platform_check
+from shunter.results.verdict import State
+
+app = App()
+
+_EXTERNAL_ID = "shunter"
+_BUTTONS: dict[Button, dict[str, str]] = {
+    "approve": {"label": "Approve", "description": "Run this commit, with the secrets"},
+    "retry": {"label": "Retry", "description": "Run the failed jobs again"},
+}
+_PROGRESS = (5 * MINUTE, 30 * MINUTE)  # the shortest and the longest pause
+
+
+class PostedCheck(Struct, kw_only=True, omit_defaults=True):
+    """The newest check run of one name, as far as we know."""
+
+    id: int | None = None
+    conclusion: str | None = None
+    outline: str = field(default="", name="gist")
+    failures: str = field(default="", name="news")
+    text: str = ""  # a digest
+    created_at: float = 0.0
+    written_at: float = 0.0
+    failure_writes: int = field(default=0, name="news_writes")
+    sends: int = 0  # writes that got no answer, after which GitHub is asked how it stands
+    sent_at: float | None = None
+    doubt: bool = False  # how version 1 stored that
+    may_have_twin: bool = False  # a creation that seemed lost was repeated, and may yet act
+    refused_since: float | None = None
+
+    def __post_init__(self) -> None:
+        self.sends, self.doubt = self.sends or int(self.doubt), False
+
+
+class PostedChecks(Struct):
+    checks: dict[str, PostedCheck] = field(default_factory=dict)
+
+
+class _Want(Struct, frozen=True):
+    check: Check
+    conclusion: str | None
+
+    @property
+    def text(self) -> str:
+        return digest(self.check.title, self.check.summary, self.check.buttons)
+
+
+@app.on(Wake, "commit", stored_as="shunter_handlers.timers.publish")
+async def publish(event: Wake, ctx: Context) -> None:
+    storage, sha = Storage(ctx.store, ctx.repository.id), ctx.lane.name or ""
+    key, reports = storage.key("checks", sha), await storage.reports(sha)
+    # Runs that GitHub starts report to the commit, and its pull requests must hear of them.
+    for report in reports:
+        if report.lane != str(ctx.lane):
+            ctx.store.wake(report.lane)
+    board = await ctx.store.get(key, PostedChecks) or PostedChecks()
+    now, due = ctx.clock.now(), []
+    for want in _wants(reports, board.checks):
+        when = _write_at(want, board.checks.get(want.check.name), now, ctx.github.quota_low)
+        if when is not None and when <= now:
+            due.append(want)
+        elif when is not None:
+            ctx.wake(after=when - now)
+
+    errors: list[GitHubError] = []
+    for want in due:
+        posted = board.checks.setdefault(want.check.name, PostedCheck())
+        try:
+            await send_once(
+                posted,
+                now,
+                save=lambda: ctx.store.put(key, board, ttl=HISTORY_KEPT),
+                look=partial(_look_up, ctx, sha, want.check.name, posted),
+                send=partial(_write, ctx, sha, want, posted),
+            )
+            posted.sends, posted.refused_since = 0, None
+        except Refused as refusal:
+            # A permission can be granted, but a lost commit or an archived repository stays so.
+            posted.refused_since = posted.refused_since or now
+            if now < posted.refused_since + DAY:
+                errors.append(refusal)
+            else:
+                ctx.log.warning("Giving up on the check %s: %s", want.check.name, refusal)
+        except GitHubError as error:
+            errors.append(error)
+            if isinstance(error, RateLimited):
+                break
+    if due:
+        await ctx.store.put(key, board, ttl=HISTORY_KEPT)
+    if errors:
+        raise errors[0]
+
+
+def _wants(reports: Sequence[Report], posted: Mapping[str, PostedCheck]) -> list[_Want]:
+    checks = combine(reports)
+    wants = [
+        _Want(each, None if each.state is State.PENDING else each.state.value) for each in checks
+    ]
+    wanted = {check.name for check in checks}
+    for name, old in posted.items():
+        if name not in wanted and (want := _leftover(name, old, reports)):
+            wants.append(want)
+    return wants
+
+
+def _leftover(name: str, old: PostedCheck, reports: Sequence[Report]) -> _Want | None:
+    """What becomes of a check that no report asks for any more. None leaves it as it is."""
+    if old.id is None and not old.sends:
+        return None
+    if any(report.gates for report in reports) and name.startswith(platform_check("")):
+        under_way = [report for report in reports if report.checks[0].state is State.PENDING]
+        if old.conclusion != "neutral" and any(report.expects_jobs for report in under_way):
+            summary = f"Its runs start anew. The `{OVERALL}` check shows the progress."
+            return _Want(Check(name, State.PENDING, "Running", summary), None)
+        summary = "No job of the current plan belongs to this platform."
+        return _Want(Check(name, State.CANCELLED, "No jobs", summary), "neutral")
+    if old.sends or old.conclusion in (None, State.WAITING.value):
+        summary = "This commit is no longer being tested: it was replaced, or its change closed."
+        return _Want(Check(name, State.CANCELLED, "Superseded", summary), State.CANCELLED.value)
+    return None
+
+
+def _write_at(want: _Want, posted: PostedCheck | None, now: float, quota_low: bool) -> float | None:
+    """When to write, if at all. While quota is short, verdicts go and progress waits."""
+    later = now + _PROGRESS[0]
+    if posted is None or (posted.id is None and not posted.sends):
+        is_progress = want.conclusion is None and want.check.name != OVERALL
+        return later if quota_low and is_progress else now
+    if posted.sends or posted.conclusion != want.conclusion:
+        return now
+    if posted.text == want.text:
+        return None
+    if posted.outline != want.check.outline:
+        return later if quota_low and want.conclusion is None else now
+    if quota_low:
+        return later
+    if posted.failures != want.check.failures:
+        return posted.written_at + min(5.0 * 2 ** min(posted.failure_writes, 10), _PROGRESS[1] / 2)
+    if want.conclusion is not None and want.check.name != OVERALL:
+        return None  # a red platform is written again when its runs are over
+    age = posted.written_at - posted.created_at
+    return posted.written_at + timing.backoff(2 * age, *_PROGRESS)
+
+
+async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> None:
+    check, now = want.check, ctx.clock.now()
+    if posted.may_have_twin and posted.sends == 1 and want.conclusion is not None:
+        await _look_up(ctx, sha, check.name, posted)
+    body: dict[str, object] = {
+        "status": "in_progress" if want.conclusion is None else "completed",
+        "output": {"title": check.title, "summary": check.summary},
+        "actions": [{**_BUTTONS[button], "identifier": button} for button in check.buttons],
+    }
+    if want.conclusion is not None:
+        body["conclusion"] = want.conclusion
+
+    # GitHub accepts a reopening and ignores it, so that takes a new check run of the same name.
+    reopens = posted.conclusion is not None and want.conclusion is None
+    if posted.id is not None and not reopens:
+        try:
+            await ctx.repo.update_check(posted.id, body)
+        except NotFound:
+            posted.id = None
+    if posted.id is None or reopens:
+        identity = {"name": check.name, "head_sha": sha, "external_id": _EXTERNAL_ID}
+        posted.may_have_twin |= posted.sends > 1
+        posted.id = await ctx.repo.create_check({**identity, **body})
+        posted.created_at, posted.failure_writes = now, 0
+    elif posted.failures != check.failures:
+        posted.failure_writes += 1
+    posted.conclusion, posted.written_at = want.conclusion, now
+    posted.outline, posted.failures, posted.text = check.outline, check.failures, want.text
+
+
+async def _look_up(ctx: Context, sha: str, name: str, posted: PostedCheck) -> bool:
+    """Adopt the newest check run of that name. The write goes ahead either way, as an update."""
+    ours = [run for run in await ctx.repo.check_runs(sha, name) if ctx.is_own_app(run.app)]
+    if newest := max(ours, key=lambda run: run.id, default=None):
+        for twin in ours:
+            if twin is not newest and twin.status != "completed":
+                await ctx.repo.update_check(twin.id, {"conclusion": State.CANCELLED.value})
+        posted.id, posted.conclusion = newest.id, newest.conclusion
+    return False

@@ -1,0 +1,159 @@
+"""The verdict, filed as a report on the commit. `check_runs` writes it to GitHub."""
+
+from shunter import App, Call, Context, Pass, Refusal
+from shunter.ci import messages
+from shunter.ci.inbox import Explain, Override, Refresh, Retry, Start
+from shunter.ci.rules.failover import stuck_runs, stuck_warning
+from shunter.ci.rules.plan import held_back_as_draft
+from shunter.ci.rules.trust import check_override
+from shunter.fleet.labels import fallback_of
+from shunter.markdown import text
+from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Report
+from shunter.results.summary import Blocker, CheckDetails, write_checks
+from shunter.results.verdict import State
+from shunter_handlers import dashboard
+
+app = App()
+
+_MAX_REASON = 500
+
+
+@app.command("override", usage="REASON", role="maintain")
+async def override_command(call: Call, ctx: Context) -> None:
+    """Passes `CI` for this commit; the check shows who and why"""
+    if not call.rest:
+        raise Refusal("An override needs a reason for the check to show: `/ci override REASON`.")
+    await call.pull.override(call.rest[:_MAX_REASON])
+
+
+@app.command("why", role="anyone")
+async def why_command(call: Call, ctx: Context) -> None:
+    """Explains the plan and the fleet"""
+    await call.pull.explain()
+
+
+@app.command("status", role="anyone")
+async def status_command(call: Call, ctx: Context) -> None:
+    """Refreshes the checks from GitHub"""
+    await call.pull.refresh()
+
+
+def override(ci: Pass, request: Override) -> None:
+    check_override(request.origin, ci.test)
+    ci.test.override = (request.who, request.reason)
+    ci.audit("override", f"Overrode CI: {request.reason}", request.who)
+    ci.reply(request.origin, "done")
+
+
+def explain(ci: Pass, request: Explain | Refresh) -> None:
+    is_status = isinstance(request, Refresh)
+    ci.test.refreshes += is_status
+    ci.audit("command", "Status" if is_status else "Why", request.who)
+    ci.reply_later(request.origin, "status" if is_status else "why")
+
+
+async def confirm(ci: Pass) -> None:
+    """A lost webhook could hide a label or a run, so a pass is checked against the API first."""
+    if not ci.testing:
+        return
+    test, was_confirmed = ci.test, ci.test.confirmed
+    test.confirmed = False
+    if ci.must_read("change") or any(isinstance(each, Start | Retry) for each in ci.inbox):
+        return
+    if blocker_of(ci) is not None or ci.verdict.state is not State.PASSED:
+        return
+    if not was_confirmed and (ci.failed or not ci.is_due(test.confirm_after)):
+        ci.wake_at(test.confirm_after)
+        return
+    if not was_confirmed:
+        ci.require("change", "head")
+    test.confirmed = True
+
+
+async def report(ci: Pass) -> None:
+    state, lane = ci.state, ci.ctx.lane
+    for sha in [sha for sha in state.reported_on if not (ci.testing and sha == ci.test.head)]:
+        await ci.storage.withdraw_report(sha, lane)
+        state.reported_on.remove(sha)
+    if not ci.testing:
+        await dashboard.close(ci)
+        return
+    test, change, verdict, details = ci.test, ci.change, ci.verdict, await details_of(ci)
+    if test.head not in state.reported_on:
+        state.reported_on.append(test.head)
+        await ci.save()
+    checks = write_checks(verdict, details)
+    if test.findings is not None:
+        checks.append(messages.validation_check(test.findings))
+    jobless = any(each.state is State.PENDING and not each.tracked.jobs for each in verdict.results)
+    filed = Report(
+        str(lane),
+        tuple(checks),
+        gates=change.kind != "push",
+        branch=change.source if change.is_pull else "",
+        expects_jobs=jobless or test.inputs is None,
+    )
+    await ci.storage.file_report(test.head, lane, filed, lasting=change.is_pull)
+    if test.concluded != checks[0].state.value:
+        test.concluded = checks[0].state.value
+        if checks[0].state is not State.PENDING:
+            ci.audit("verdict", checks[0].title)
+            ci.ctx.services.metrics.verdicts.labels(test.concluded).inc()
+    await dashboard.update(ci, verdict, details, checks[0])
+
+
+def blocker_of(ci: Pass) -> Blocker | None:
+    """What keeps the commit from passing, apart from its runs."""
+    test, inputs, plan = ci.test, ci.test.inputs, ci.plan
+    if inputs is None:
+        timed_out = ci.now >= max(test.began_at, test.commanded_at) + ci.config.timeout
+        return messages.no_plan(ci.error_text, timed_out=timed_out)
+    if not inputs.usable:
+        return messages.broken_config(ci.config_problems)
+    if inputs.fault:
+        return Blocker(State.FAILED, "The config does not match the workflows", inputs.fault)
+    causes = {wait.cause for each in plan.dispatched if (wait := ci.wait_for(each.workflow))}
+    if "approval" in causes and test.strangers:
+        return messages.needs_approval(test.head, test.strangers, inputs.github_changes)
+    if "approval" in causes:  # nobody has been looked up yet
+        return messages.no_plan(ci.error_text, timed_out=False)
+    if "branch" in causes:
+        return messages.refused_branch(ci.ref, test.branch_refusal)
+    if "merge" in causes:
+        return messages.no_test_merge(test, ci.config.timeout, ci.now)
+    return messages.DRAFT if held_back_as_draft(plan, inputs.matches) else None
+
+
+async def details_of(ci: Pass) -> CheckDetails:
+    change, test, plan, verdict = ci.change, ci.test, ci.plan, ci.verdict
+    blocker, unread = blocker_of(ci), ci.must_read("change")
+    if unread and test.override:
+        blocker = messages.READING
+    elif blocker is None and verdict.state is State.PASSED and not test.confirmed:
+        blocker = messages.CONFIRMING
+    on_side_branch = change.kind == "push" and change.branch != ci.ctx.repository.default_branch
+    return CheckDetails(
+        name=OVERALL_FOR_SIDE_BRANCH if on_side_branch else OVERALL,
+        blocker=blocker,
+        override=None if unread else test.override,
+        warnings=await _warnings(ci),
+        fleet=messages.fleet_lines([each.workflow for each in plan.dispatched], test),
+        left_out=messages.left_out_lines(change, test, plan, ci.config, verdict),
+        takes_commands=change.is_pull,
+        refreshes=test.refreshes,
+    )
+
+
+async def _warnings(ci: Pass) -> list[str]:
+    test, runners, starved = ci.test, ci.config.runners, ci.health.labels(ci.now, "starved")
+    if test.inputs is None:
+        return []
+    stuck = stuck_runs(ci.tracked, test, ci.health, ci.now) if starved else ()
+    variable = await ci.fleet_storage.variable() if runners.variable else None
+    warnings = [
+        *(stuck_warning(each, test, fallback_of(runners), starved) for each in stuck),
+        *test.inputs.notes,
+        text(variable.trouble) if variable else "",
+        *messages.config_warnings(test.inputs, ci.config_problems, test),
+    ]
+    return list(filter(None, warnings))

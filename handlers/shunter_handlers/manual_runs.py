@@ -1,0 +1,81 @@
+"""`/ci run`: starting workflows on request."""
+
+from shunter import App, Call, Context, Pass
+from shunter.ci.inbox import Denied, Start
+from shunter.ci.rules.requests import inputs_by_workflow, to_start
+from shunter.ci.rules.watching import key_of
+from shunter.markdown import code, listing, text
+from shunter.results.tracked import TrackedRun
+from shunter.results.verdict import State
+from shunter_handlers import cancels, checks, dispatch, retries
+
+app = App()
+
+
+@app.command("run", usage="[WORKFLOW…] [name=value…]")
+async def run_command(call: Call, ctx: Context) -> None:
+    """Starts the named workflows, or what is planned and has not passed"""
+    workflows = [word for word in call.args if "=" not in word]
+    pairs = [word.partition("=") for word in call.args if "=" in word]
+    await call.pull.run(*workflows, inputs={name: value for name, _, value in pairs}, again=True)
+
+
+def start(ci: Pass, request: Start) -> list[str]:
+    """Returns the keys of the tracked runs that will start."""
+    workflows = _named(ci, request)
+    inputs = inputs_by_workflow(request, workflows, ci.config)
+    watched = {
+        each.workflow: key_of(ci.change, each) for each in ci.plan.workflows if not each.dispatched
+    }
+    by_key = {each.key: each for each in ci.tracked}
+    started = []
+    for workflow in workflows:
+        tracked = by_key.get(watched.get(workflow, workflow))
+        if workflow not in watched:
+            given = inputs[workflow] if request.patterns or request.inputs else None
+            dispatch.add_to_plan(ci, workflow, request.who, given)
+            if _dispatch(ci, workflow, tracked, again=request.again):
+                started.append(workflow)
+        elif tracked is not None and tracked.finished and request.again:
+            retries.add(ci, tracked, failed_only=False)
+            started.append(tracked.key)
+    if started:
+        ci.audit("command", f"Run {', '.join(workflows)}", request.who)
+    elif request.origin is not None:
+        tracked = by_key.get(watched.get(workflows[0], workflows[0]))
+        if tracked is not None and (tracked.run or tracked.dispatched):
+            raise Denied(f"There is nothing to start: {listing(workflows)} is already under way.")
+        cause = (
+            (tracked.obstacle or tracked.waiting) if tracked else "it is left out of the verdict"
+        )
+        raise Denied(f"Only GitHub can start {code(workflows[0])}: {cause}.")
+    return started
+
+
+def _named(ci: Pass, request: Start) -> list[str]:
+    if request.patterns:
+        return to_start(
+            request.patterns, ci.test.inputs.matches if ci.test.inputs else (), ci.config
+        )
+    unpassed = (each.tracked for each in ci.verdict.results if each.state is not State.PASSED)
+    if workflows := [each.workflow for each in unpassed if each.awaited]:
+        return workflows
+    if blocker := checks.blocker_of(ci):
+        raise Denied(f"There is nothing to start yet. `CI` says: {text(blocker.title)}.")
+    raise Denied("Everything planned has passed. Name a workflow to run it again.")
+
+
+def _dispatch(ci: Pass, workflow: str, tracked: TrackedRun | None, *, again: bool) -> bool:
+    """Whether a run of it is now to come."""
+    sent, was_cancelled = ci.test.dispatches.get(workflow), workflow in ci.test.user_cancels
+    if again:
+        cancels.lift(ci, workflow)
+    if sent is None:
+        return True
+    over = was_cancelled or bool(
+        tracked and (tracked.finished or tracked.obstacle or tracked.stuck)
+    )
+    if (over and again) or sent.overrides != ci.test.requested_inputs.get(workflow, {}):
+        dispatch.renew(ci, workflow)
+        return True
+    return sent.run_id is None

@@ -1,0 +1,47 @@
+"""Approval: no stranger's code runs without approval of that exact commit."""
+
+from shunter import App, Call, Context, Pass, Refused
+from shunter.ci.inbox import Approve, needs_runs
+from shunter.ci.people import strangers_among
+from shunter.ci.rules.trust import check_approval, people_behind
+from shunter_handlers import cancels
+
+app = App()
+
+
+@app.command("approve", usage="SHA")
+async def approve_command(call: Call, ctx: Context) -> None:
+    """Lets that commit run, with the repository's secrets"""
+    await call.pull.approve(call.args[0].strip("`.,") if call.args else "")
+
+
+async def check(ci: Pass) -> None:
+    """Find out which of the people behind the head are not trusted."""
+    test, people = ci.test, people_behind(ci.change, ci.state.heads_seen)
+    commanded = any(map(needs_runs, ci.inbox))
+    unvetted = test.vetted != people and (commanded or bool(ci.plan.dispatched))
+    if unvetted or (commanded and not ci.cleared):  # someone may have been given access since
+        test.strangers = tuple(await strangers_among(ci.ctx, people, ci.config.trust))
+        test.vetted = people
+
+
+def approve(ci: Pass, request: Approve) -> None:
+    check_approval(request.sha, request.origin, ci.test, ci.state.heads)
+    if not ci.cleared:  # a cancel from before there was anything to cancel
+        cancels.lift(ci, *(key for key, each in ci.test.user_cancels.items() if not each.run_id))
+    ci.test.approved_by, ci.test.released = request.who, {}
+    ci.audit("approval", f"Approved {ci.test.head}", request.who)
+    held = [each.key for each in ci.tracked if each.run and each.run.held]
+    ci.reply_later(request.origin, "release", held)
+
+
+async def release_runs(ci: Pass) -> None:
+    """Approving a commit also releases its runs that GitHub holds for a maintainer."""
+    test = ci.test
+    for tracked in ci.tracked if test.approved_by is not None else ():
+        if (run := tracked.run) and run.held and run.id not in test.released:
+            try:
+                await ci.ctx.repo.release_run(run.id)
+                test.released[run.id] = ""
+            except Refused as refusal:
+                test.released[run.id] = refusal.message

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-fast chaos bench bench-failover lint format clean
+.PHONY: demo test test-fast chaos verdicts bench bench-failover lint format clean
 
 demo: $(VENV)/.installed
 	$(BIN)/shunter demo
@@ -15,6 +15,9 @@ test-fast: $(VENV)/.installed-dev
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.chaos $(CHAOS_ARGS)
+
+verdicts: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.verdicts $(VERDICTS_ARGS)
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS)

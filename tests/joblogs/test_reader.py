@@ -49,6 +49,12 @@ def test_errors_of_a_suite_that_passed_are_passed_over():
     assert headline(step(output)) == "Coverage must be 90% or more"
 
 
+def test_a_test_that_passed_when_it_was_run_again_did_not_fail():
+    flake = pytest_output(("test_flaky", "assert 0")) + "\nTest succeeded in new process"
+    finding = explain(job(step(f"{flake}\n{pytest_output(HALF)}")))
+    assert finding.signature == explain(LOG).signature
+
+
 @pytest.mark.parametrize("output", ["", "building", "Tests failed", "make: *** [all] Error 2"])
 def test_a_log_that_shows_no_cause(output):
     finding = explain(job(step(output)))

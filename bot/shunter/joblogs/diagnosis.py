@@ -19,6 +19,7 @@ _GENERIC = (Role.SUMMARY, Role.PASSED, Role.WRAPPER)
 _SPECIFIC = (Role.CUSTOM, Role.RUNNER, Role.CRASH, Role.DIAGNOSTIC)
 _NETWORK = re.compile(NETWORK)
 _LINTER = re.compile(r"lint|\bfmt\b|format|prettier|clippy|pre-commit|\bruff\b|\bmypy\b")
+_AFTERWORDS = ("##[", "+", "For more ", "See ", "info ", "http")
 _PROGRESS = re.compile(r"(?i)^\W*(?:\w+ing|\d+)\b|\b(?:ok|done|pass(?:ed)?|success\w*|finished)\b")
 _JS_FRAME = re.compile(r"\s+at (?:.* \()?(?!node:)(?P<path>[^\s()]+):(?P<line>\d+):\d+\)?$")
 
@@ -105,7 +106,7 @@ def _last_words(scan: Scan) -> Hit | None:
     generic = {hit.number for hit in scan.hits if hit.role in _GENERIC}
     for number in range(scan.lines.last, max(scan.start, scan.lines.last - 20) - 1, -1):
         line = scan.lines[number]
-        if line.strip() and number not in generic and not line.startswith(("##[", "+")):
+        if line.strip() and number not in generic and not line.startswith(_AFTERWORDS):
             if len(line.split()) < 4 or _PROGRESS.search(line):
                 return None
             return Hit(number, line, Rule(Role.NOISE, "", before=10), {})

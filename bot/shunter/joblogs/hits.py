@@ -116,8 +116,12 @@ def _hits_on(number: int, line: str, matcher: Matcher) -> list[Hit]:
 def _read_on(hits: list[Hit], lines: Lines) -> list[Hit]:
     """Complete the hits of the tools that spread one fact over several lines."""
     in_mocha_report = False
-    kept = []
+    kept: list[Hit] = []
     for hit in hits:
+        if hit.role is Role.RETRIED:
+            while kept and "final" not in kept[-1].groups and kept[-1].role is not Role.TARGET:
+                kept.pop()
+            continue
         in_mocha_report = in_mocha_report or hit.text.endswith(" failing")
         if "suite" in hit.groups:
             if not in_mocha_report:
@@ -168,7 +172,7 @@ def _score(hits: list[Hit], lines: Lines) -> None:
             test, suite = hit, []
         elif hit.role in (Role.SUMMARY, Role.PASSED):
             if hit.role is Role.PASSED and test is None:
-                for each in suite:
+                for each in (each for each in suite if each.rule.kind != "lint"):
                     each.expected = True
                     each.score -= _EXPECTED
             test, suite = None, []

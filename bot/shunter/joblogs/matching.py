@@ -16,10 +16,10 @@ MAX_RULES = 100
 _MAX_PROGRAM = 2000  # RE2's instructions: the cost of a character in the worst case
 
 # What other programs put before a tool's line: a problem matcher, BuildKit, docker compose,
-# torchrun, turbo and pnpm.
+# torchrun, terraform, turbo and pnpm.
 _PREFIX = (
     r"^(?:##\[error\])?"
-    r"(?:#\d+ [\d.]+ |[\w-]+-\d+ +\| |\[rank\d+\]: ?|[@\w/.-]+[: ](?:test|build|lint)[\w:-]*: )?"
+    r"(?:#\d+ [\d.]+ |[\w-]+-\d+ +\| |\[rank\d+\]: ?|│ |[@\w/.-]+[: ](?:test|build|lint)[\w:-]*: )?"
 )
 
 

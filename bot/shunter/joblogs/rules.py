@@ -15,6 +15,7 @@ class Role(Enum):
     TEST = auto()  # names a failing test
     SUMMARY = auto()  # counts failures
     PASSED = auto()  # a suite passed, so the errors that it printed were expected
+    RETRIED = auto()  # the failure above passed when it was run again
     WRAPPER = auto()  # says only that something failed
     TARGET = auto()  # names what failed, and not why
     CRASH = auto()  # a crash, a time-out, or no memory or disk left
@@ -45,6 +46,7 @@ class Rule:
 
     Named groups: `test` is a test's id, and `title` a looser name that serves if no line gives an
     id. `count` is a number of failed tests. `path` and `line` are a place in the source.
+    `final` marks a failure that no later retry undoes.
     """
 
     role: Role

@@ -46,7 +46,7 @@ TOOLS = {
     "linkers": (
         Rule(
             Role.DIAGNOSTIC,
-            r"undefined reference to |multiple definition of |\bld: cannot find ",
+            r"undefined reference to |multiple definition of |\bld: (?:cannot find|final link) ",
             "build",
         ),
         Rule(

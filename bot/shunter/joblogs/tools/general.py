@@ -135,6 +135,7 @@ TOOLS = {
             r"^(?:[a-z_]\w*\.)+(?:exc|exceptions|errors)\.[A-Z]\w+: |^Exception: ",
             before=4,
         ),
+        Rule(Role.ERROR, r"^(?P<path>\S+\.rb):(?P<line>\d+):in .* \([A-Z][\w:]+\)$"),
         Rule(Role.WRAPPER, r"^Traceback \(most recent call last\)", bonus=-10),
         Rule(
             Role.NOISE,
@@ -162,11 +163,13 @@ TOOLS = {
             r"^(?:\S+ )?(?i:warn(?:ing)?)\b|\b[A-Z]\w*Warning: |: (?:warning|note): ",
             fallback=True,
         ),
+        Rule(Role.VAGUE, r"^(?P<path>[\w./-]+\.\w+):(?P<line>\d+):\d+: \S", bonus=10),
         Rule(
             Role.VAGUE,
             r"(?i)(?:^|[ \t(\[])(?:failed|error:|cannot|can't|could not|couldn't|unable to"
             r"|not found|denied|invalid|missing|timed out|mismatch|dirty|out of (?:date|sync)"
-            r"|not (?:allowed|up.to.date|formatted|match)|does not|must|please (?:run|fix|add"
+            r"|not (?:allowed|up.to.date|formatted|match)|does not|must|needs an?|is required"
+            r"|please (?:run|fix|add"
             r"|update))(?:$|[ :.,!)])",
         ),
     ),

@@ -59,6 +59,7 @@ TOOLS = {
     "biome": (
         Rule(Role.DIAGNOSTIC, r"^\S+ (?:lint/\S+|format|organizeImports) .*━━", "lint", after=8),
     ),
+    "oxlint": (Rule(Role.DIAGNOSTIC, r"^[x×] [\w-]+\([\w/-]+\): ", "lint", after=6),),
     "rustfmt": (
         Rule(
             Role.DIAGNOSTIC, r"^Diff in (?P<path>\S+?)(?::| at line )(?P<line>\d+)", "lint", after=8
@@ -92,9 +93,16 @@ TOOLS = {
         ),
     ),
     "git diff --exit-code": (
-        Rule(Role.VAGUE, r"^(?:diff --git a/|modified: +\S)", "lint", bonus=6, after=12),
+        Rule(
+            Role.VAGUE,
+            r"^(?:diff --git a/|--- (?:a/|\S+\t)|modified: +\S)",
+            "lint",
+            bonus=6,
+            after=12,
+        ),
     ),
     "audits": (
+        Rule(Role.VAGUE, r"\b(?:CVE-\d{4}-\d+|GHSA-\w{4}-\w{4})", "lint", bonus=4),
         Rule(Role.ERROR, r"^│ (?:low|moderate|high|critical) +│", "lint", after=8),
         Rule(
             Role.ERROR, r"^Severity: (?:low|moderate|high|critical)$", "lint", message=1, before=2

@@ -79,10 +79,25 @@ TOOLS = {
         Rule(Role.NOISE, r"^(?:test |\w+ \().* \.\.\. (?:ok|skipped|ignored|expected failure)\b"),
     ),
     "PyTorch's run_test.py": (
-        Rule(Role.TEST, r"^FAILED CONSISTENTLY: (?:test/)?(?P<title>\S+)", bonus=3, after=0),
+        Rule(
+            Role.TEST,
+            r"^FAILED CONSISTENTLY: (?:test/)?(?P<title>(?P<final>\S+))",
+            bonus=3,
+            after=0,
+        ),
+        Rule(Role.RETRIED, r"^Test succeeded in new process"),
         Rule(Role.TARGET, r"^(?:RuntimeError: )?\S+ \d+/\d+ failed!$", "test", bonus=6),
         Rule(Role.CRASH, r"^Command took >\d+ ?min", "timeout", generic=True),
     ),
+    "coverage": (
+        Rule(
+            Role.ERROR,
+            r"Required test coverage .* not reached|Coverage failure: "
+            r"|coverage threshold .* not met",
+            "lint",
+        ),
+    ),
+    "ExUnit": (Rule(Role.TEST, r"^\d+\) (?P<test>test .+ \([A-Z][\w.]+\))$", after=8),),
     "jest": (
         Rule(Role.NOISE, r"^● (?:Console|(?:Validation|Deprecation) Warning:?)$"),
         Rule(Role.TEST, r"^● Test suite failed to run", message=2, after=8),

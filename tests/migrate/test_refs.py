@@ -78,3 +78,23 @@ def test_nothing_may_check_out_a_ref_that_moves(project, env, step):
 def test_harmless_uses_are_converted(project, env, step):
     project.add("ci.yml", workflow(step, env=env))
     assert list(project.convert().converted) == ["ci.yml"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "commit"),
+    [
+        ({"ref": "refs/pull/${{ github.event.number }}/head"}, "inputs.head-sha"),
+        ({"ref": "${{ format('refs/pull/{0}/merge', github.event.number) }}"}, "github.sha"),
+        ({"repository": FORK, "ref": BRANCH}, "inputs.head-sha"),
+    ],
+)
+def test_a_checkout_that_would_move_is_pinned_to_the_approved_commit(project, inputs, commit):
+    project.add("ci.yml", workflow(checkout(**inputs)))
+    project.convert()
+    ref = project.workflow("ci.yml").jobs["a"]["steps"][0]["with"]["ref"]
+    assert ref.startswith("${{ inputs.pr-number != '' && " + commit + " || ")
+
+
+def test_a_job_that_pushes_to_the_branch_is_not_pinned(project):
+    project.add("ci.yml", workflow(checkout(repository=FORK, ref=BRANCH), {"run": "git push"}))
+    assert "approved commit" in project.reason().cause

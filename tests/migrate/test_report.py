@@ -40,7 +40,7 @@ def add(project, *steps, on="pull_request", head="", job="", name="ci.yml"):
                 "uses": "actions/checkout@v4",
                 "with": {
                     "repository": "${{ github.event.pull_request.head.repo.full_name }}",
-                    "ref": "${{ github.head_ref }}",
+                    "ref": "feature/${{ github.head_ref }}",
                 },
             },
             "approved commit",
@@ -96,6 +96,7 @@ def test_a_workflow_that_shunter_would_run_differently(project, options, words):
         ("opened, synchronize, ready_for_review", ...),
         ("opened, synchronize, labeled, unlabeled, edited", ...),
         ("labeled", ...),
+        ("opened, synchronize, converted_to_draft", None),
         ("opened, synchronize, edited, closed", "opened, synchronize, edited"),
     ],
 )
@@ -206,7 +207,6 @@ def test_warnings(project):
         "stats.yml:8: It follows ci.yml and reads `workflow_run.head_sha`",
         "set `test: head`",
         "it is generated",
-        "fire its `push`",
         "fire its `delete`",
         "ci.yml:7: `github.actor` becomes the pull request's author",
     ):

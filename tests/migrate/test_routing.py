@@ -270,3 +270,24 @@ def test_broken_wiring_is_caught(project, monkeypatch, right, wrong):
     migration = project.migrate()
     assert migration.changes == []
     assert "ci.yml cannot be wired to the fleets" in migration.warnings[0].cause
+
+
+def test_wiring_by_hand_is_kept(project):
+    looked_up = "${{ fromJSON(%s || '{}')['ubuntu-latest'] || 'ubuntu-latest' }}"
+    route = f"shunter-route: {{uses: ./{PATH}, permissions: {{checks: read}}}}"
+    job = {"needs": "shunter-route", "runs-on": looked_up % "needs.shunter-route.outputs.runners"}
+    add(project, route, f"a: {json.dumps(job)}", on="issue_comment")
+    called = "{workflow_call: {inputs: {runners: {type: string}}}}"
+    add(
+        project,
+        f"a: {json.dumps({'runs-on': looked_up % 'inputs.runners'})}",
+        on=called,
+        name="_a.yml",
+    )
+    assert [change.path for change in project.migrate().changes] == [PATH]
+
+
+def test_a_runner_that_is_passed_to_another_repository_is_named(project):
+    add(project, "a: {uses: org/ci/.github/workflows/x.yml@v1, with: {os: ubuntu-latest}}")
+    assert "jobs of another repository" in project.migrate().warnings[-1].cause
+    assert "jobs of another repository" in check(project)[0].cause

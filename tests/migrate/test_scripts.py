@@ -196,3 +196,10 @@ def test_a_script_file_that_reads_the_event_and_gives_outputs_leaves_the_workflo
     project.add("ci/plan.py", "import os\nos.environ['GITHUB_EVENT_NAME']\n")
     add(project, {"id": "plan", "run": "ci/plan.py"}, {"if": "steps.plan.outputs.go", "run": "x"})
     assert project.reason().place == "ci/plan.py:2"
+
+
+def test_a_title_that_a_script_asked_the_api_for_is_the_authors_text_too(project):
+    ask = {"id": "s", "run": 'echo "t=$(gh pr view 1 --json title -q .title)" >> $GITHUB_OUTPUT'}
+    add(project, ask, {"run": 'echo "${{ steps.s.outputs.t }}"'})
+    project.convert()
+    assert project.workflow("ci.yml").jobs["a"]["steps"][1]["run"] == 'echo "${SHUNTER_TEXT}"'

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from shunter.migrate.actions import Action, known_action
-from shunter.migrate.flow import Flow, Origin, Read, Scope, reads, shell_reads
+from shunter.migrate.flow import Flow, Origin, Scope, text_reads
 from shunter.migrate.meaning import meaning, never_runs
 from shunter.migrate.repository import Reach, Unread
 from shunter.migrate.scenarios import PULL_REQUEST, Scenario
@@ -36,12 +37,14 @@ def missing_inputs(step: PlacedStep, contexts: Contexts) -> dict[str, str]:
         if value in wanted:
             continue
         if name in given:
-            missing[given[name]] = (
-                f"github.event_name == 'pull_request' && {fitting[0]} || {written}"
-            )
+            missing[given[name]] = for_pull_requests(fitting[0], passed[given[name]])
         else:
             missing[name] = fitting[0]
     return {name: "${{ " + value + " }}" for name, value in missing.items()}
+
+
+def for_pull_requests(expression: str, otherwise: object) -> str:
+    return f"github.event_name == 'pull_request' && {expression} || {as_expression(otherwise)}"
 
 
 def earlier_checkout(source: Source, step: PlacedStep, contexts: Contexts) -> PlacedStep | None:
@@ -119,42 +122,24 @@ def deciders(reach: Reach, scenario: Scenario) -> Iterator[tuple[Unread, Site]]:
     `cache-hit` does not count: at worst something is built again.
     """
     unknown = {(use.path, use.line): use for use in reach.unread if not known_action(use.name)}
-    flow = Flow(reach)
-    for is_condition in (True, False) if unknown else ():
-        seen: set[Origin] = set()
-        for source in reach.sources.values():
-            contexts = scenario.before.contexts(reach.workflow, source)
-            for site in source.kept_sites:
-                is_matrix = site.path[2:3] == ("strategy",)
-                if not (site.role is Role.CONDITION if is_condition else is_matrix):
-                    continue
-                if never_runs((*site.guards, *[site.text] * is_condition), contexts):
-                    continue
-                for origin in _upstream(flow, Scope.around(source, site.path), site, seen):
-                    holder = origin.scope.source
-                    line = holder.line_at(origin.path, "uses") or 0
-                    if origin.name not in (None, "cache-hit") and (
-                        use := unknown.get((holder.path, line))
-                    ):
-                        inside = scenario.before.contexts(reach.workflow, holder)
-                        if not never_runs(holder.guards_at(origin.path), inside):
-                            yield use, site
-
-
-def _upstream(flow: Flow, scope: Scope, site: Site, seen: set[Origin]) -> Iterator[Origin]:
-    waiting = [(scope, read) for read in _reads_in(site)]
-    while waiting:
-        for origin in flow.origins(*waiting.pop()):
-            if origin not in seen:
-                seen.add(origin)
-                yield origin
-                source = origin.scope.source
-                found = [
-                    read for each in source.sites_under(origin.path) for read in _reads_in(each)
-                ]
-                found += shell_reads(str(source.at((*origin.path, "run"))))
-                waiting += ((origin.scope, read) for read in found)
-
-
-def _reads_in(site: Site) -> list[Read]:
-    return [read for each in site.template.expressions for read in reads(each.tree)]
+    if not unknown:
+        return
+    flow, seen = Flow(reach), set[Origin]()
+    contexts = cache(lambda source: scenario.before.contexts(reach.workflow, source))
+    sites = [(source, site) for source in reach.sources.values() for site in source.kept_sites]
+    conditions = [(source, site) for source, site in sites if site.role is Role.CONDITION]
+    matrices = [(source, site) for source, site in sites if site.path[2:3] == ("strategy",)]
+    for source, site in (*conditions, *matrices):
+        is_condition = site.role is Role.CONDITION
+        start = [read for read in text_reads(site.text, is_condition) if read[0] != "github"]
+        if not start or never_runs((*site.guards, *[site.text] * is_condition), contexts(source)):
+            continue
+        for origin in flow.upstream(
+            Scope.around(source, site.path), start, seen, through_steps=True
+        ):
+            holder = origin.scope.source
+            use = unknown.get((holder.path, holder.line_at(origin.path, "uses") or 0))
+            if not use or origin.name in (None, "cache-hit"):
+                continue
+            if not never_runs(holder.guards_at(origin.path), contexts(holder)):
+                yield use, site

@@ -147,7 +147,7 @@ class Converter:
             edited = source.with_text(text)
             if move:
                 text, filters = with_moved_triggers(edited, move, inputs)
-            elif edited is not source and (undeclared := _undeclared(edited)):
+            elif undeclared := _undeclared(edited):
                 # It reads its caller's dispatch inputs, and linters check those against its own.
                 text = with_inputs_declared(edited, undeclared, "workflow_dispatch")
             edited = edited.with_text(text)

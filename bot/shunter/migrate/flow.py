@@ -1,13 +1,14 @@
-"""Where the values that an expression reads come from, one step back, across a run's files."""
+"""Where the values that an expression reads come from, across a run's files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from shunter.migrate.repository import Reach
-from shunter.migrate.sources import PlacedStep, Source
+from shunter.migrate.sources import PlacedStep, Role, Site, Source
 from shunter.migrate.text import Path
 from shunter.workflows.calls import local_action_paths, local_callee
+from shunter.workflows.expressions import parse_template
 from shunter.workflows.expressions.syntax import Node, property_path
 
 Read = tuple[str, ...]
@@ -43,6 +44,10 @@ class Origin:
     path: Path
     name: str | None = None
 
+    @property
+    def sites(self) -> list[Site]:
+        return self.scope.source.sites_under(self.path)
+
 
 def reads(node: Node) -> Iterator[Read]:
     if path := property_path(node):
@@ -50,6 +55,12 @@ def reads(node: Node) -> Iterator[Read]:
     else:
         for child in node.children:
             yield from reads(child)
+
+
+def text_reads(text: str, is_condition: bool = False) -> list[Read]:
+    """What a string reads in its expressions, and as a script would."""
+    expressions = parse_template(text, is_condition).expressions
+    return [*(read for each in expressions for read in reads(each.tree)), *shell_reads(text)]
 
 
 def shell_reads(script: str) -> Iterator[Read]:
@@ -68,6 +79,26 @@ class Flow:
             for place, target in calls:
                 if target in reach.sources:
                     self._calls.setdefault(target, []).append((Scope.around(source, place), place))
+
+    def upstream(
+        self, scope: Scope, start: Iterable[Read], seen: set[Origin], *, through_steps: bool
+    ) -> Iterator[Origin]:
+        """Every origin behind these reads that is not in `seen`, which gets them too.
+
+        With `through_steps`, a step's output depends on all that the step reads.
+        """
+        waiting = [(scope, read) for read in start]
+        while waiting:
+            for origin in self.origins(*waiting.pop()):
+                if origin in seen or (origin.name is not None and not through_steps):
+                    continue
+                seen.add(origin)
+                yield origin
+                script = origin.scope.source.at((*origin.path, "run"))
+                found = list(shell_reads(script if isinstance(script, str) else ""))
+                for site in origin.sites:
+                    found += text_reads(site.text, site.role is Role.CONDITION)
+                waiting += ((origin.scope, read) for read in found)
 
     def origins(self, scope: Scope, read: Read) -> Iterator[Origin]:
         """A name that is left out, as in `toJSON(inputs)`, stands for all."""

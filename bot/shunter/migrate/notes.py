@@ -28,6 +28,7 @@ _RUN_PROPERTY = re.compile(
 )
 _GENERATED = re.compile(r"^#.*(@generated|auto-?generated|do not edit)", re.I | re.M)
 _TEST_HEAD = f"To test the head as before, set `test: head` in {CONFIG_PATH}."
+_KEEP_OUT = "convert only the others with --only, and route the rest with --no-dispatch."
 _TRUNKS = {"main", "master"}
 
 
@@ -75,11 +76,12 @@ def kept_tags_note(workflow: Workflow) -> Problem:
     return _warning(workflow.path, workflow.raw.line_of("on"), cause, "To move them, use --only.")
 
 
-def bystander_notes(reach: Reach, converted: list[Workflow]) -> Iterator[Problem]:
+def bystander_notes(reach: Reach, converted: list[Workflow], config: Config) -> Iterator[Problem]:
     """What the conversion of other workflows means for this one."""
     workflow, events = reach.workflow, reach.top.raw["on"]
     line = workflow.raw.line_of("on")
-    if "push" in workflow.triggers and workflow.triggers["push"].admits_branch(BRANCH):
+    push = workflow.triggers.get("push")
+    if push and push.admits_branch(BRANCH) and config.test == "head":
         cause = "With `test: head`, Shunter's branches fire its `push` trigger."
         yield _warning(workflow.path, line, cause, "Exclude the branches `shunter/**`.")
     for event in ("create", "delete"):
@@ -144,15 +146,12 @@ def _about_step(
             cause = "A script reads the run's ref or actor, which are Shunter's branch and App now"
             yield source.line_with(found[0], first_line, script), cause, "Check that those will do."
     if action.caution and (known := known_action(step.action)):
-        yield line, f"`{known[0]}` now {action.caution}", "If that will not do, route the workflow."
+        yield line, f"`{known[0]}` now {action.caution}", f"If that will not do, {_KEEP_OUT}"
     passed = passed_inputs(step.node)
     is_cache = action.is_cache or "cache" in step.action or passed.get("cache")
     if has_other_bases and (is_cache or passed.get("enable-cache")):
-        cause = (
-            "A pull request into a release branch loses that branch's caches: "
-            "a dispatched run sees only its own and the default branch's"
-        )
-        yield line, cause, "If cold builds there cost too much, route the workflow."
+        cause = "A pull request into a release branch loses that branch's caches"
+        yield line, cause, f"If cold builds cost too much, {_KEEP_OUT}"
     checkout = earlier_checkout(source, step, contexts) if action.needs_checkout else None
     if checkout:
         granted = source.at((*step.path[:2], "permissions")) or source.raw.get("permissions")

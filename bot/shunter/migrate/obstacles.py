@@ -22,7 +22,7 @@ from shunter.migrate.scenarios import (
 )
 from shunter.migrate.script_files import deciding_scripts
 from shunter.migrate.sources import PlacedStep, Source, is_router
-from shunter.migrate.triggers import CLOSED, Move
+from shunter.migrate.triggers import CLOSED, TO_DRAFT, Move
 from shunter.migrate.untrusted import injections
 from shunter.problems import Problem
 from shunter.validate.lines import line_of
@@ -55,7 +55,7 @@ def blockers(reach: Reach, move: Move, config: Config) -> Iterator[Problem]:
             cause = f"A dispatch has to give the input `{name}`, and Shunter has no value for it."
             yield Problem(workflow.path, spec.line, cause, "Give it a default, or drop `required`.")
     if move.pull_request:
-        yield from _other_types(workflow)
+        yield from _other_types(reach)
     for source in reach.sources.values():
         yield from _other_uses_of_determinator(source)
     for source, job, question in questions(reach):
@@ -83,10 +83,13 @@ def obstacles(
             yield from _step_hazards(source, step, move, contexts)
 
 
-def _other_types(workflow: Workflow) -> Iterator[Problem]:
+def _other_types(reach: Reach) -> Iterator[Problem]:
+    workflow = reach.workflow
     types = workflow.triggers[PULL_REQUEST].types or ()
     others = [name for name in types if name not in PULL_REQUEST_TYPES]
-    if others and (others != [CLOSED] or len(types) == 1):
+    acts_on_draft = any(TO_DRAFT in site.text for s in reach.sources.values() for site in s.sites)
+    harmless = {CLOSED} if acts_on_draft else {CLOSED, TO_DRAFT}
+    if others and (not set(others) <= harmless or len(others) == len(types)):
         cause = f"It runs on `{'`, `'.join(others)}`, and Shunter does not dispatch on that."
         yield _of_types(workflow, cause)
 

@@ -188,7 +188,7 @@ class _Planner:
                 continue
             for each in unmoved_jobs(reach.workflow, config, reach.load):
                 remedy = "For a computed list, write the key in its order. Else wire it by hand."
-                yield replace(each, remedy=remedy)
+                yield replace(each, remedy=remedy) if "migrate" in each.remedy else each
 
     def report(self, selection: Selection) -> Migration:
         result, reaches = self._result, self._prepared
@@ -220,7 +220,7 @@ class _Planner:
         workflows = [reach.workflow for reach, _ in converted.values()]
         for path, reach in reaches.items():
             if converted and path not in converted:
-                warnings += notes.bystander_notes(reach, workflows)
+                warnings += notes.bystander_notes(reach, workflows, self._config)
         result.warnings = _distinct([*self._as_written(warnings, reaches), *result.warnings])
         result.unread = [unread[name] for name in sorted(unread) if not known_action(name)]
         return result

@@ -1,13 +1,19 @@
 """The first edits of a conversion: steps are made to ask for the event in expressions.
 
-They change nothing in a run that GitHub starts. The expressions are then rewritten and proved
+A run that GitHub starts does the same with them. The expressions are then rewritten and proved
 like any other, which cannot be done for what a script or an action reads by itself.
 """
 
 from collections.abc import Mapping, Sequence
 
-from shunter.migrate.action_steps import can_add_checkout, lacks_checkout, missing_inputs
+from shunter.migrate.action_steps import (
+    can_add_checkout,
+    for_pull_requests,
+    lacks_checkout,
+    missing_inputs,
+)
 from shunter.migrate.meaning import never_runs
+from shunter.migrate.refs import pinned_ref
 from shunter.migrate.repository import Reach
 from shunter.migrate.scenarios import FLEET, PULL_REQUEST, Wiring, for_origin
 from shunter.migrate.script_env import ScriptEdit
@@ -49,7 +55,7 @@ def _edited(source: Source, views: Mapping[str, _Contexts], found: Sequence[Inje
     editor: Editor | None = None
     done: set[Span] = set()
     for step in source.steps:
-        if not isinstance(step.node.get("env") or {}, dict):
+        if not all(isinstance(step.node.get(key) or {}, dict) for key in ("env", "with")):
             continue
         script = ScriptEdit(source, step)
         script.read_variables()
@@ -58,6 +64,8 @@ def _edited(source: Source, views: Mapping[str, _Contexts], found: Sequence[Inje
             script.read_context()
             script.take_out(found)
             inputs = missing_inputs(step, contexts)
+            if commit := pinned_ref(source, step, contexts):
+                inputs["ref"] = "${{ " + for_pull_requests(commit, step.node["with"]["ref"]) + " }}"
             needs_checkout = lacks_checkout(source, step, contexts)
             needs_checkout = needs_checkout and can_add_checkout(source, step, contexts)
         if not (script.splices or inputs or needs_checkout):

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from shunter.config import Config
+from shunter.config.inputs import RUNNERS_INPUT
 from shunter.migrate.fleet import can_drop_in
 from shunter.migrate.repository import Reach
 from shunter.migrate.runs_on import Shapes, is_wired, may_move, unwired
-from shunter.migrate.sources import Source
+from shunter.migrate.scenarios import OUR_MARK
+from shunter.migrate.sources import Source, is_router
 from shunter.problems import InputError
 from shunter.runners import Runner, Table
 from shunter.validate.fleets import (
@@ -19,7 +21,7 @@ from shunter.validate.fleets import (
     runner_of,
     runs_on_push,
 )
-from shunter.workflows import ExpressionError, Workflow, jobs
+from shunter.workflows import ExpressionError, jobs
 from shunter.workflows.calls import is_determinator, local_callee
 from shunter.workflows.expressions import Unknown
 from shunter.yamldoc import YamlMap
@@ -52,10 +54,12 @@ def plan_routing(
         for source in sources:
             plans.setdefault(source.path, FilePlan())
         is_dispatched = path in dispatched
-        is_routed = _is_routed(reach.workflow, is_dispatched, config)
-        if not is_dispatched and not is_routed:
+        is_routed = _is_routed(reach.top, is_dispatched, config)
+        # Its callers may be in other repositories.
+        is_called = reach.top.is_shared and _is_wired_by_hand(reach.top)
+        if not (is_dispatched or is_routed or is_called):
             continue
-        for source in () if is_dispatched else sources:
+        for source in sources if is_routed and not is_dispatched else ():
             plans[source.path].drop_ins |= {
                 job_id
                 for job_id, job in source.jobs.items()
@@ -64,12 +68,22 @@ def plan_routing(
         movable = dict(_movable_jobs(reach, table, config))
         if _supply(reach, reach.top, movable, plans, {}):
             plans[path].is_dispatched, plans[path].is_routed = is_dispatched, is_routed
+            plans[path].is_called |= is_called
     return plans
 
 
-def _is_routed(workflow: Workflow, is_dispatched: bool, config: Config) -> bool:
+def _is_wired_by_hand(source: Source) -> bool:
+    declared = source.at(("on", "workflow_call", "inputs", RUNNERS_INPUT))
+    is_read = any(is_wired(job.get("runs-on")) for job in source.jobs.values())
+    return is_read and declared is not None and OUR_MARK not in source.text
+
+
+def _is_routed(source: Source, is_dispatched: bool, config: Config) -> bool:
+    workflow = source.workflow
+    assert workflow is not None
     if not is_dispatched:
-        return is_worth_routing(workflow)
+        has_job = any(map(is_router, source.jobs.values())) and not source.is_shared
+        return has_job or is_worth_routing(workflow)
     # Its dispatched runs would pay for the job too, and no label can move a run on trunk.
     runners = config.runners
     moves_trunk = runners.rollout or runners.inline.experiments or runners.failover

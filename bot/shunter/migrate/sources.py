@@ -24,9 +24,6 @@ FETCHES = re.compile(r"\bgit\b[^\n]{0,200}\b(fetch|checkout|clone|pull|switch)\b
 WHOLE_PULL_REQUEST = "SHUNTER_PULL_REQUEST"
 _ONLY_PRINTS = re.compile(r"""\s*(?:(?:echo|printenv) +"?\$?\{?\w+\}?"?(?: *\| *jq[ .']*)?\s*)+""")
 
-Variable = tuple[str, str]
-"""A context and a name in it, in lower case: `("env", "ref")`."""
-
 
 class Role(Enum):
     """What matters about an expression's value, which depends on where it stands."""
@@ -165,11 +162,6 @@ class Source:
         return found
 
     @cached_property
-    def settings(self) -> list[tuple[Variable, Site]]:
-        """The sites that give a value to something that other places can read."""
-        return [(variable, site) for site in self.kept_sites if (variable := _set_by(site.path))]
-
-    @cached_property
     def kept_sites(self) -> list[Site]:
         """The sites that outlive the determinator's jobs."""
         return [
@@ -256,19 +248,6 @@ def _is_job_or_step(path: Path) -> bool:
         case (*group, "parallel", int()):
             return _is_job_or_step(tuple(group))
     return False
-
-
-def _set_by(path: Path) -> Variable | None:
-    match path:
-        case (*_, "env" | "outputs" as context, str(name)):
-            return context, name.lower()
-        case (*_, "outputs", str(name), "value"):
-            return "outputs", name.lower()
-        case (*_, "with", str(name)) | (*_, "inputs", str(name), "default"):
-            return "inputs", name.lower()
-        case (*_, "matrix", "include", _, str(name)) | (*_, "matrix", str(name), int()):
-            return "matrix", name.lower()
-    return None
 
 
 def _role(path: Path) -> Role:

@@ -19,6 +19,7 @@ _OUR_BRANCHES = "shunter/**"
 _FILTER_KEYS = ("branches", "branches-ignore", "tags", "tags-ignore")
 _CONFIG_FILTERS = ("branches", "branches-ignore", "paths", "paths-ignore")
 CLOSED = "closed"
+TO_DRAFT = "converted_to_draft"  # it brings no commit, and a draft cannot be merged
 # The activities on which Shunter runs a commit again. It runs each new commit in any case.
 _RESTART_TYPES = ("ready_for_review", "labeled", "unlabeled", "edited")
 _NONCE = "${{ inputs." + RUN_INPUT + " }}"
@@ -65,7 +66,7 @@ def carried_types(workflow: Workflow) -> tuple[str, ...] | None:
     types = workflow.triggers[PULL_REQUEST].types or ()
     if set(types).isdisjoint(_RESTART_TYPES):
         return None
-    return tuple(name for name in types if name != CLOSED)
+    return tuple(name for name in types if name not in (CLOSED, TO_DRAFT))
 
 
 def remaining_pull_request(workflow: Workflow) -> Filters | None:

@@ -25,6 +25,7 @@ from shunter.yamldoc import YamlMap
 # As a scenario calls them, and not as a property of something else or inside a string.
 _AUTHORS_TEXT = re.compile(r"(?<![\w.'\"-])(title|body|head_ref|head_label)\b")
 _CODE_INPUT = re.compile(r"(.*[-_]|inline)?(script|commands?|cmd|run)", re.IGNORECASE)
+_ASKS_API = re.compile(r"(?:\bjq\b|--jq|--json)[^\n|]{0,80}\b(title|body|headRefName|head\.ref)\b")
 _YES_OR_NO = ("contains", "startswith", "endswith", "hashfiles")
 
 
@@ -85,7 +86,9 @@ class _Tracer:
         self.contexts = cache(lambda source: run.contexts(reach.workflow, source))
 
     def has_any(self, source: Source) -> bool:
-        return "GITHUB_HEAD_REF" in source.text or any(
+        if "GITHUB_HEAD_REF" in source.text or _ASKS_API.search(source.text):
+            return True
+        return any(
             self._texts(source, part, in_call)
             for site in source.kept_sites
             if "github" in site.text.lower() or "pull-request" in site.text
@@ -116,6 +119,7 @@ class _Tracer:
                     if origin.name is None:
                         words = words or " " in "_".join(template.literals).strip()
                     else:
+                        texts.update(_ASKS_API.findall(text))
                         waiting += ((origin.scope, read) for read in shell_reads(text))
         return texts, words
 
@@ -143,10 +147,9 @@ def _value_parts(node: Node, in_call: bool = False) -> Iterator[tuple[Node, bool
 
 def _passed_on(origin: Origin) -> list[str]:
     """The texts that an origin's value is made of, as far as one can tell."""
-    source = origin.scope.source
-    node = source.at(origin.path)
+    node = origin.scope.source.at(origin.path)
     if origin.name is None or not isinstance(node, YamlMap):
-        return [site.text for site in source.sites_under(origin.path)]
+        return [site.text for site in origin.sites]
     script = node.get("run")
     if not isinstance(script, str):  # an action may give back any of its inputs
         return [value for value in passed_inputs(node).values() if isinstance(value, str)]

@@ -9,7 +9,13 @@ from shunter.fleet.routing import is_routing_job
 from shunter.problems import InputError, Problem
 from shunter.runners import Runner, Table
 from shunter.workflows import Filters, Job, Workflow, expand
-from shunter.workflows.calls import Loader
+from shunter.workflows.calls import (
+    Loader,
+    called_workflows,
+    is_determinator,
+    local_callee,
+    passed_inputs,
+)
 from shunter.workflows.expressions import Partial
 
 # Other events start bots and releases. They come too often, or matter too little, for a first job.
@@ -82,8 +88,11 @@ def unmoved_jobs(workflow: Workflow, config: Config, load: Loader) -> Iterator[P
     table, prefix = all_rows(config), config.runners.naming.default_prefix
     try:
         jobs = jobs_with_table(workflow, load, table, prefix, dispatched=is_listed)
+        files = [workflow, *called_workflows(workflow, load).values()]
     except InputError:
         return  # another check reports it
+    for file in files:
+        yield from _passed_elsewhere(file, table)
     stuck = [job for job in jobs if table.get(runner_of(job))]
     if not stuck:
         return
@@ -94,3 +103,27 @@ def unmoved_jobs(workflow: Workflow, config: Config, load: Loader) -> Iterator[P
     cause += f" or {others} more" if others else ""
     remedy = "Run `shunter migrate --write`, or look the runner up as docs/runners.md shows."
     yield Problem(first.path, first.line, f"{cause} of {workflow.file}.", remedy, "warning")
+
+
+def _passed_elsewhere(workflow: Workflow, table: Table) -> Iterator[Problem]:
+    """The first job that names a runner for a workflow in another repository."""
+    for job in workflow.jobs.values():
+        if "uses" not in job or local_callee(job) or is_determinator(job):
+            continue
+        values = passed_inputs(job).values()
+        texts = [*values, *(_leaves(job.get("strategy")) if "matrix" in str(values) else ())]
+        texts = [] if RUNNERS_INPUT in str(values) else texts  # it is looked up already
+        if key := next((text for text in texts if text and table.get(Runner.of(text))), None):
+            cause = (
+                f"A fleet replaces {quote(str(key))}, but cannot move jobs of another repository."
+            )
+            remedy = "Look the runner up in what you pass, as docs/runners.md shows."
+            yield Problem(workflow.path, job.line_of("uses"), cause, remedy, "warning")
+            return
+
+
+def _leaves(node: object) -> list[object]:
+    if not isinstance(node, dict | list):
+        return [node]
+    items = node.values() if isinstance(node, dict) else node
+    return [leaf for item in items for leaf in _leaves(item)]

@@ -120,3 +120,37 @@ def test_nothing_outside_the_checkout_is_touched(project, tmp_path_factory):
 def test_escapes_in_a_file_never_reach_the_terminal(project):
     project.add("ci.yml", GOOD + '\n    steps: [{uses: "org/\\e[2Jact@v1"}]')
     assert "org/\\x1b[2Jact" in migrate(project).output
+
+
+FLEET = "runners: {fleets: {big: {x: y}}}"
+
+
+def test_the_report_says_first_what_became_of_each_workflow(project):
+    project.add(CONFIG_PATH, FLEET)
+    project.add("ci.yml", GOOD)
+    project.add("trunk.yml", GOOD.replace("pull_request", "push"))
+    project.add(
+        "bot.yml", GOOD.replace(": x", ": z") + "\n    steps: [{run: cat $GITHUB_EVENT_PATH}]"
+    )
+    report = migrate(project).output.partition("\nDispatched")[2]
+    words = ["ci.yml: pull", "Routed", "trunk.yml", "bot.yml: left", "`--no-dispatch` avoids"]
+    words += "not cover what scripts and actions do", "1 dispatched, 1 routed, 1 left."
+    places = [report.index(each) for each in words]
+    assert places == sorted(places)
+    report = migrate(project, "--no-dispatch").output
+    assert ("0 dispatched, 2 routed" in report, "fork will wait" in report) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("on", "config", "options", "why"),
+    [
+        ("push", "", [], "No workflow has a `pull_request` trigger"),
+        ("pull_request", "", ["--no-dispatch"], "has no `runners.fleets`"),
+        ("pull_request", FLEET.replace("x", "w"), ["--no-dispatch"], "No job asks for a runner"),
+        ("{pull_request: {types: [closed]}}", "", [], "for the reasons above"),
+    ],
+)
+def test_if_nothing_changes_it_says_why(project, on, config, options, why):
+    project.add(CONFIG_PATH, config)
+    project.add("ci.yml", GOOD.replace("pull_request", on))
+    assert why in migrate(project, *options).output.partition("Nothing to change.")[2]

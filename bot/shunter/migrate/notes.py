@@ -26,6 +26,7 @@ _RUN_VARIABLES = re.compile(
 _RUN_PROPERTY = re.compile(
     r"workflow_run\.(?:name|display_title|event|head_\w+|pull_requests|actor|triggering_actor)"
 )
+_MERGE_REF = re.compile(r"pr-number && format\('refs/pull/\{0\}/merge'")
 _GENERATED = re.compile(r"^#.*(@generated|auto-?generated|do not edit)", re.I | re.M)
 _TEST_HEAD = f"To test the head as before, set `test: head` in {CONFIG_PATH}."
 _KEEP_OUT = "convert only the others with --only, and route the rest with --no-dispatch."
@@ -61,14 +62,19 @@ def prefix_note(wiring: Wiring) -> Problem:
     return _warning(CONFIG_PATH, None, cause, "To route them too, add --variable NAME.")
 
 
-def edit_notes(edited: Source) -> Iterator[Problem]:
-    if _GENERATED.search(edited.text, 0, 500):
-        cause = "The file says that it is generated."
-        yield _warning(edited.path, 1, cause, "Make the same change in what generates it.")
-    if (at := edited.text.find("format('refs/pull/{0}/merge'")) >= 0:
-        cause = "`github.ref` still gives `refs/pull/N/merge` here, which moves with every push."
-        remedy = "If a step checks it out, use `github.sha`: a later commit may not be approved."
-        yield _warning(edited.path, edited.text.count("\n", 0, at) + 1, cause, remedy)
+def edit_notes(edited: Iterable[Source]) -> Iterator[Problem]:
+    generated: list[Place] = []
+    moving: list[Place] = []
+    for source in edited:
+        if _GENERATED.search(source.text, 0, 500):
+            generated.append((source.path, 1))
+        if found := _MERGE_REF.search(source.text):
+            moving.append((source.path, source.text.count("\n", 0, found.start()) + 1))
+    cause = "The file says that it is generated"
+    yield from once(generated, cause, "Make the same change in what generates it.")
+    cause = "`github.ref` still gives `refs/pull/N/merge`, which moves with every push"
+    remedy = "If a step checks it out, use `github.sha`: a later commit may not be approved."
+    yield from once(moving, cause, remedy)
 
 
 def kept_tags_note(workflow: Workflow) -> Problem:

@@ -175,8 +175,7 @@ class _Planner:
     ) -> Iterator[Problem]:
         sources = {path: s for reach in reaches.values() for path, s in reach.sources.items()}
         changed = [sources[each.path] for each in self._result.changes if each.path in sources]
-        for source in changed:
-            yield from notes.edit_notes(source)
+        yield from notes.edit_notes(changed)
         yield from notes.routing_notes(changed)
         config = self._config
         if CONFIG_PATH in (texts := {each.path: each.after for each in self._result.changes}):

@@ -31,6 +31,7 @@ class Prover:
     def __init__(self) -> None:
         self._file_faults = cache(lambda old, new: list(_structure(old, new)))
         self._pairs = cache(_expression_pairs)
+        self._parse = cache(parse)
 
     def damage(self, before: Reach, after: Reach) -> Iterator[Problem]:
         """Changes beyond expressions, triggers and the determinator's jobs."""
@@ -70,7 +71,7 @@ class Prover:
                 continue
             if scenario.loose and role is not Role.CONDITION:
                 continue
-            first, second = view.meanings(parse(was), parse(now), role)
+            first, second = view.meanings(self._parse(was), self._parse(now), role)
             if first == second:
                 continue
             for site in sites:

@@ -5,11 +5,10 @@ expression alone that was rewritten before.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache
 
 from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT
+from shunter.migrate.forms import PARENTHESES, Binds, Form, Place, as_splices, place_in
 from shunter.migrate.meaning import View, meaning, never_runs
 from shunter.migrate.scenarios import (
     OUR_INPUTS,
@@ -26,12 +25,7 @@ from shunter.workflows.expressions.syntax import (
     Call,
     Comparison,
     Context,
-    Group,
-    Index,
-    Logical,
     Node,
-    Not,
-    Star,
     property_path,
 )
 
@@ -41,42 +35,6 @@ _PEOPLE = ("github.actor", "github.triggering_actor", "github.event.sender.login
 _RUN_FACTS = ("github.event_name", "github.ref", "github.ref_name", "github.ref_type")
 _ACTIVITY = frozenset(f"github.event.{name}" for name in SENT_ACTIVITY)
 _TESTS = ("contains", "startswith", "endswith")
-
-
-class _Binds(IntEnum):
-    """How tightly an expression holds together, or must to stand in its place."""
-
-    OR = 1
-    AND = 2
-    COMPARISON = 3
-    OPERAND = 4
-
-
-@dataclass(frozen=True, slots=True)
-class _Form:
-    """New text around a node, or in its place if `after` is None."""
-
-    before: str
-    after: str | None
-    binds: _Binds
-
-    def around(self, outer: "_Form") -> "_Form":
-        if self.after is None:
-            return _Form(outer.before + self.before + (outer.after or ""), None, outer.binds)
-        return _Form(outer.before + self.before, self.after + (outer.after or ""), outer.binds)
-
-
-_PARENTHESES = _Form("(", ")", _Binds.OPERAND)
-
-
-@dataclass(frozen=True, slots=True)
-class _Place:
-    """What the surroundings ask of a node."""
-
-    binds: _Binds
-    role: Role
-    is_written_out: bool = False
-    has_fallback: bool = False
 
 
 class Rewriter:
@@ -115,33 +73,33 @@ class Rewriter:
     def _work_out(self, source: str, role: Role, is_dispatched: bool) -> list[Splice]:
         tree = parse(source)
         views = self._views if is_dispatched else ()
-        edits = list(self._visit(tree, _Place(_Binds.OR, role, role is Role.TEXT), views, source))
+        edits = list(self._visit(tree, Place(Binds.OR, role, role is Role.TEXT), views, source))
         for edit in reversed(edits.copy()) if len(edits) > 1 else ():
             # `github.head_ref || github.ref_name` never gets as far as its second half.
             if _is_fact(_dotted(edit[0])):
                 rest = [other for other in edits if other is not edit]
-                shorter = parse(spliced(source, _as_splices(rest)))
+                shorter = parse(spliced(source, as_splices(rest)))
                 if all(view.agrees(tree, shorter, role) for view in self._views):
                     edits = rest
-        return _as_splices(edits)
+        return as_splices(edits)
 
     def _visit(
-        self, node: Node, place: _Place, views: Sequence[View], source: str
-    ) -> Iterator[tuple[Node, _Form]]:
+        self, node: Node, place: Place, views: Sequence[View], source: str
+    ) -> Iterator[tuple[Node, Form]]:
         views = [view for view in views if _changes(node, place, view, source)]
         form = self._fleet(node, source) or (self._form(node, place, views) if views else None)
         if form:
-            yield node, form if form.binds >= place.binds else form.around(_PARENTHESES)
+            yield node, form if form.binds >= place.binds else form.around(PARENTHESES)
         elif _dotted(node) in _ACTIVITY and any(v.scenario.origin == PULL_REQUEST for v in views):
             event = next(part for part in node.walk() if _dotted(part) == "github.event")
-            yield event, _Form(f"({self._pull_request}.event || ", ")", _Binds.OPERAND)
+            yield event, Form(f"({self._pull_request}.event || ", ")", Binds.OPERAND)
         elif _dotted(node) == "" or _is_sent(_dotted(node)):
             for child in node.children:
-                yield from self._visit(child, _place_in(node, child, place), views, source)
+                yield from self._visit(child, place_in(node, child, place), views, source)
 
-    def _fleet(self, node: Node, source: str) -> _Form | None:
+    def _fleet(self, node: Node, source: str) -> Form | None:
         if _dotted(node) in self._tables:  # wiring `runs-on` comes later, and fills this gap
-            return _Form("''", None, _Binds.OPERAND)
+            return Form("''", None, Binds.OPERAND)
         label, variable = f"{self._inputs}.label-type", self._wiring.variable
         default = self._wiring.default_prefix
         is_answer = _dotted(node) in self._labels
@@ -155,9 +113,9 @@ class Rewriter:
             choices += f"!{self._inputs}.{RUN_INPUT} && vars.{variable}", "''"
         if default and is_answer:
             choices.append(f"'{default}'")
-        return _Form(" || ".join(choices), None, _Binds.OR if choices[1:] else _Binds.OPERAND)
+        return Form(" || ".join(choices), None, Binds.OR if choices[1:] else Binds.OPERAND)
 
-    def _form(self, node: Node, place: _Place, views: Sequence[View]) -> _Form | None:
+    def _form(self, node: Node, place: Place, views: Sequence[View]) -> Form | None:
         of_pull_request = [view for view in views if view.scenario.origin == PULL_REQUEST]
         of_tag = [view for view in views if view.scenario.origin != PULL_REQUEST]
         if _is_test_of_run(node):
@@ -171,7 +129,7 @@ class Rewriter:
             return for_pull_request.around(for_tag)
         return for_pull_request or for_tag
 
-    def _test(self, node: Node, of_pull_request: list[View], of_tag: list[View]) -> _Form | None:
+    def _test(self, node: Node, of_pull_request: list[View], of_tag: list[View]) -> Form | None:
         """A yes-or-no question about the run gets its old answer added."""
         names = {_dotted(part) for part in node.walk()}
         if of_tag and names & {"github.ref", "github.event.ref", "github.ref_name"}:
@@ -184,20 +142,20 @@ class Rewriter:
             markers = [RUN_INPUT]
         marker = f"{self._inputs}.{markers[0]}"
         if isinstance(node, Comparison) and PULL_REQUEST in words and not self._keeps_event:
-            return _Form(f"{marker} {'!=' if was_true else '=='} ''", None, _Binds.COMPARISON)
+            return Form(f"{marker} {'!=' if was_true else '=='} ''", None, Binds.COMPARISON)
         if was_true:
-            return _Form("", f" || {marker} != ''", _Binds.OR)
-        return _Form("", f" && !{marker}", _Binds.AND)
+            return Form("", f" || {marker} != ''", Binds.OR)
+        return Form("", f" && !{marker}", Binds.AND)
 
-    def _own_input(self, node: Node, place: _Place, view: View) -> _Form:
+    def _own_input(self, node: Node, place: Place, view: View) -> Form:
         guard = f"{self._inputs}.{RUN_INPUT} == '' && "
         if place.role is Role.CONDITION or place.has_fallback:
-            return _Form(guard, "", _Binds.AND)
+            return Form(guard, "", Binds.AND)
         if place.is_written_out and meaning(node, view.after, Role.TEXT) in ("true", "false"):
-            return _Form(guard + "format('{0}', ", ") || ''", _Binds.OR)  # `false` must stay text
-        return _Form(guard, " || ''", _Binds.OR)
+            return Form(guard + "format('{0}', ", ") || ''", Binds.OR)  # `false` must stay text
+        return Form(guard, " || ''", Binds.OR)
 
-    def _pull_request_value(self, name: str, place: _Place) -> _Form | None:
+    def _pull_request_value(self, name: str, place: Place) -> Form | None:
         number = f"{self._inputs}.pr-number"
         if name in _NUMBERS:
             is_typed = place.role is Role.TYPED
@@ -209,16 +167,16 @@ class Rewriter:
         if name in BRANCH_FIELDS:
             return self._instead(f"{self._pull_request}.{BRANCH_FIELDS[name]}")
         if name == "github.event.ref":
-            return _Form(f"{number} == '' && ", " || ''", _Binds.OR)
+            return Form(f"{number} == '' && ", " || ''", Binds.OR)
         first_choices = {
             **dict.fromkeys(_PEOPLE, f"{self._pull_request}.user.login"),
             "github.event_name": f"{number} && 'pull_request'",
             "github.ref": f"{number} && format('refs/pull/{{0}}/merge', {number})",
             "github.ref_name": f"{number} && format('{{0}}/merge', {number})",
         }
-        return _Form(f"{first_choices[name]} || ", "", _Binds.OR) if name in first_choices else None
+        return Form(f"{first_choices[name]} || ", "", Binds.OR) if name in first_choices else None
 
-    def _tag_value(self, name: str) -> _Form | None:
+    def _tag_value(self, name: str) -> Form | None:
         ref = f"{self._inputs}.ciflow-ref"
         first_choices = {
             "github.ref": ref,
@@ -227,28 +185,15 @@ class Rewriter:
             "github.ref_type": f"{ref} && 'tag'",
             "github.event_name": f"{ref} && 'push'",
         }
-        return _Form(f"{first_choices[name]} || ", "", _Binds.OR) if name in first_choices else None
+        return Form(f"{first_choices[name]} || ", "", Binds.OR) if name in first_choices else None
 
-    def _instead(self, text: str) -> _Form:
+    def _instead(self, text: str) -> Form:
         if self._keeps_event:
-            return _Form("", f" || {text}", _Binds.OR)
-        return _Form(text, None, _Binds.OPERAND)
+            return Form("", f" || {text}", Binds.OR)
+        return Form(text, None, Binds.OPERAND)
 
 
-def _as_splices(edits: list[tuple[Node, _Form]]) -> list[Splice]:
-    splices = []
-    for node, form in edits:
-        if form.after is None:
-            splices.append(Splice(node.start, node.end, form.before))
-        else:
-            splices += (
-                Splice(node.start, node.start, form.before),
-                Splice(node.end, node.end, form.after),
-            )
-    return [splice for splice in splices if splice.text]
-
-
-def _changes(node: Node, place: _Place, view: View, source: str) -> bool:
+def _changes(node: Node, place: Place, view: View, source: str) -> bool:
     # `false` and `'false'` read alike, but only one of them falls back.
     roles = {place.role, *[Role.CONDITION] * place.has_fallback}
     if not all(view.agrees(node, node, role) for role in roles):
@@ -256,24 +201,6 @@ def _changes(node: Node, place: _Place, view: View, source: str) -> bool:
     # A scenario has one number, and `number != 7` would come out right for it by luck.
     is_open = view.scenario.origin == PULL_REQUEST and "inputs.p" not in source
     return is_open and any(_dotted(part) in _NUMBERS for part in node.walk())
-
-
-def _place_in(parent: Node, child: Node, outer: _Place) -> _Place:
-    value_role = Role.OWN_REF if outer.role is Role.OWN_REF else Role.TEXT
-    if isinstance(parent, Group):
-        return _Place(_Binds.OR, outer.role)
-    if isinstance(parent, Not):
-        return _Place(_Binds.OPERAND, Role.CONDITION)
-    if isinstance(parent, Logical) and parent.operator == "||":
-        return _Place(_Binds.OR, outer.role, has_fallback=child is not parent.children[-1])
-    if isinstance(parent, Logical):
-        is_result = child is parent.children[-1] or outer.role is Role.CONDITION
-        return _Place(_Binds.AND, outer.role if is_result else Role.TEXT)
-    if isinstance(parent, Call):
-        roles = {"tojson": Role.TYPED, "format": value_role}
-        return _Place(_Binds.OR, roles.get(parent.name, Role.TEXT), parent.name == "format")
-    is_key = isinstance(parent, Index | Star) and child is not parent.children[0]
-    return _Place(_Binds.OR if is_key else _Binds.OPERAND, Role.TEXT)
 
 
 def _dotted(node: Node) -> str:

@@ -20,7 +20,7 @@ from shunter.problems import InputError, Problem
 from shunter.runners import Table
 from shunter.validate.fleets import jobs_with_table, runner_of
 from shunter.workflows import ExpressionError, Job, jobs
-from shunter.workflows.calls import passed_inputs
+from shunter.workflows.calls import called_workflows, passed_inputs
 from shunter.workflows.expressions import Unknown
 from shunter.workflows.workflow import needed_ids
 
@@ -56,9 +56,15 @@ def run_faults(before: Reach, after: Reach, config: Config, dispatched: bool) ->
         return {job.key: job for job in run}
 
     try:
-        old = expanded(before, Table(), dispatched)
+        called_workflows(after.workflow, after.load)
+    except InputError as error:
+        yield from error.problems
+    try:
+        old = expanded(before, Table(), dispatched) if config.runners.fleets else None
     except InputError:
-        return  # there is nothing to compare with, and the files were compared
+        old = None
+    if old is None:
+        return  # comparing the files has shown all that can be shown
     for table in (Table(), *config.runners.fleets.values()):
         for is_dispatched in {False, dispatched}:
             try:

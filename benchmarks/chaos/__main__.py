@@ -81,7 +81,7 @@ def _table(seed: int, outcomes: dict[str, Outcome]) -> Table:
     table = Table(f"Seed {seed}")
     for database in outcomes:
         table.add_column(database, justify="right")
-    for count in (figures.ordeal, figures.findings):
+    for count in (figures.totals, figures.findings):
         columns = [count(outcome) for outcome in outcomes.values()]
         for name in dict.fromkeys(name for column in columns for name in column):
             table.add_row(name, *(f"{column.get(name, 0):,}" for column in columns))

@@ -76,7 +76,7 @@ class Crowd:
     def _come_back(self, author: Author, dice: random.Random, times: int) -> None:
         def act() -> None:
             alarm.cancel()
-            ambush.remove()
+            hook.remove()
             if not author.pull.is_merged:
                 _draw(dice, _options(self._record, author, dice))()
             if times > 1:
@@ -87,7 +87,7 @@ class Crowd:
         github = self._record.github
         alarm = github.timeline.after(dice.uniform(*dice.choice(_PAUSES)), act)
         # Some cannot wait, and outdate the bot's reading of the pull request before it arrives.
-        ambush = github.faults.on_request(
+        hook = github.faults.on_request(
             f"GET */pulls/{author.pull.number}",
             lambda call: author.interject(act),
             times=int(dice.random() < 0.2),

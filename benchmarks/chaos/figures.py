@@ -7,7 +7,7 @@ from benchmarks.chaos.record import Story
 from benchmarks.chaos.run import Outcome
 
 
-def ordeal(outcome: Outcome) -> dict[str, int]:
+def totals(outcome: Outcome) -> dict[str, int]:
     record = outcome.record
     github, stories = record.github, record.stories.values()
     deliveries = github.webhooks.deliveries

@@ -1,4 +1,4 @@
-"""One chaos run: the storm, the calm after it, and the judgement."""
+"""One chaos run: a time with faults, a time without, and the judgement."""
 
 import random
 from collections import Counter
@@ -13,7 +13,7 @@ from benchmarks.chaos.record import Record
 from benchmarks.chaos.stage import Stage
 from shunter.simulator import Chaos, GitHub
 
-WEATHER = Chaos(
+USUAL_FAULTS = Chaos(
     fail_webhook=0.04,
     lose_webhook=0.04,
     repeat_webhook=0.08,
@@ -29,17 +29,22 @@ WEATHER = Chaos(
     missing_ref=0.03,
 )
 # Far worse than GitHub ever is. It finds more for each second spent.
-TEMPEST = replace(
-    WEATHER, fail_webhook=0.1, lose_webhook=0.2, error_before=0.1, error_after=0.12, rate_limit=0.01
+HEAVY_FAULTS = replace(
+    USUAL_FAULTS,
+    fail_webhook=0.1,
+    lose_webhook=0.2,
+    error_before=0.1,
+    error_after=0.12,
+    rate_limit=0.01,
 )
 
 _ARRIVAL = 2 * MINUTE  # between two pull requests, on average
-_STORM_TICK, _CALM_TICK = MINUTE, 20 * MINUTE
-_STORM_TAIL = 20 * MINUTE
+_FAULTY_TICK, _CALM_TICK = MINUTE, 20 * MINUTE
+_FAULTY_TAIL = 20 * MINUTE
 # Longer than the slowest way in which the bot makes up for a loss, the hourly redelivery.
 _SILENCE = 90 * MINUTE
 _LONGEST_CALM = 24 * HOUR
-_DROUGHT = 10 * MINUTE
+_NO_QUOTA = 10 * MINUTE
 _OUTAGE = 3 * HOUR  # of the fleet that a label or the rollout chooses
 
 
@@ -49,7 +54,7 @@ class Trial:
     pulls: int
     kills: int
     left_dead: int = 0  # so many of the killed servers never come back
-    weather: Chaos = WEATHER
+    faults: Chaos = USUAL_FAULTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,19 +75,19 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     crowd.arrive(trial.pulls, within=span)
     killer = Killer(stage, trial.seed, left_dead=trial.left_dead)
     killer.plan(trial.kills, within=span)
-    _start_storm(github, trial, span)
+    _start_faults(github, trial, span)
     timeline.after(span / 3, lambda: record.start_outage(_OUTAGE))
-    storm_ends = timeline.now() + _STORM_TAIL
-    while timeline.now() < storm_ends:
+    faults_end = timeline.now() + _FAULTY_TAIL
+    while timeline.now() < faults_end:
         if crowd.busy or timeline.now() < github.limits.blocked_until:
-            storm_ends = timeline.now() + _STORM_TAIL
-        await stage.advance(_STORM_TICK)
+            faults_end = timeline.now() + _FAULTY_TAIL
+        await stage.advance(_FAULTY_TICK)
         await killer.revive_due()
 
     killer.retire()
     github.faults.start_chaos(Chaos())
     timeline.note_activity()
-    while timeline.now() < storm_ends + _LONGEST_CALM and (
+    while timeline.now() < faults_end + _LONGEST_CALM and (
         timeline.busy
         or any(pull.is_queued for pull in record.repo.pull_requests)
         or timeline.now() < timeline.last_activity + _SILENCE
@@ -92,10 +97,10 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     return Outcome(record, killer.kills, (timeline.now() - began) / HOUR, judge(record))
 
 
-def _start_storm(github: GitHub, trial: Trial, span: float) -> None:
+def _start_faults(github: GitHub, trial: Trial, span: float) -> None:
     dice = random.Random(f"{trial.seed}/weather")
     faults, limits = github.faults, github.limits
-    faults.start_chaos(replace(trial.weather, seed=trial.seed))
+    faults.start_chaos(replace(trial.faults, seed=trial.seed))
     faults.stale_merge_for = 2 * MINUTE
     # Where GitHub's behaviour is not known, the seed decides.
     faults.dispatch_returns_run = dice.random() < 0.5
@@ -103,6 +108,6 @@ def _start_storm(github: GitHub, trial: Trial, span: float) -> None:
     faults.deleting_branch_cancels_runs = dice.random() < 0.5
 
     # Once, the hourly quota runs out. The bot is told to wait until the hour is over.
-    usual, drought = limits.per_hour, dice.uniform(span / 2, span + HOUR)
-    github.timeline.after(drought, lambda: setattr(limits, "per_hour", 0))
-    github.timeline.after(drought + _DROUGHT, lambda: setattr(limits, "per_hour", usual))
+    usual, runs_out = limits.per_hour, dice.uniform(span / 2, span + HOUR)
+    github.timeline.after(runs_out, lambda: setattr(limits, "per_hour", 0))
+    github.timeline.after(runs_out + _NO_QUOTA, lambda: setattr(limits, "per_hour", usual))

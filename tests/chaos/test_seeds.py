@@ -6,15 +6,15 @@ import os
 import pytest
 
 from benchmarks.chaos.history import history
-from benchmarks.chaos.run import TEMPEST, WEATHER, Trial
+from benchmarks.chaos.run import HEAVY_FAULTS, USUAL_FAULTS, Trial
 
 FIRST, _, LAST = os.environ.get("CHAOS_SEEDS", "1-4").partition("-")
 
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 async def test_nothing_is_lost_doubled_or_wrong(run_in_process, caplog, seed):
-    weather = TEMPEST if seed % 2 else WEATHER
-    outcome = await run_in_process(Trial(seed=seed, pulls=10, kills=8, weather=weather))
+    faults = HEAVY_FAULTS if seed % 2 else USUAL_FAULTS
+    outcome = await run_in_process(Trial(seed=seed, pulls=10, kills=8, faults=faults))
 
     stories = [history(outcome.record, each.pull) for each in outcome.findings[:1]]
     assert not outcome.findings, "\n".join([*map(str, outcome.findings), *stories])

@@ -281,7 +281,7 @@ async def test_a_limit_on_writes_leaves_reads_alone(script, gh):
     assert [request.method for request in script.requests] == ["POST", "GET", "GET"]
 
 
-async def test_low_quota_makes_it_thrifty_until_the_reset(script, gh):
+async def test_low_quota_is_reported_until_the_reset(script, gh):
     for remaining, quota_low in ((1000, False), (999, True)):
         script.reply(**quota(script, remaining))
         await gh.getitem("/x")
@@ -291,7 +291,7 @@ async def test_low_quota_makes_it_thrifty_until_the_reset(script, gh):
 
 
 @pytest.mark.parametrize(("pause", "limit", "reserve"), [(0, 80, 50), (5, 500, 250)])
-def test_thrift_keeps_a_reserve_of_the_content_budget(pause, limit, reserve):
+def test_quota_low_keeps_a_reserve_of_the_content_budget(pause, limit, reserve):
     limits, now, written = Limits(), 0, 0
     while not limits.quota_low(now):
         limits.observe(now, {}, None, write=True)

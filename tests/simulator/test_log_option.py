@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from shunter.cli import main, simulate
 from shunter.simulator.actions.logs import job_log
-from shunter.simulator.scenario import Performance
+from shunter.simulator.scenario import Simulation
 from tests.simulator.workflows import workflow
 
 
@@ -19,10 +19,10 @@ def test_the_file_becomes_the_log_of_the_failed_jobs(tmp_path, monkeypatch, opti
     played = []
 
     def recording(*arguments):
-        played.append(Performance(*arguments))
+        played.append(Simulation(*arguments))
         return played[0]
 
-    monkeypatch.setattr(simulate, "Performance", recording)
+    monkeypatch.setattr(simulate, "Simulation", recording)
     options = [option, "job", "--log", str(tmp_path / "log"), "--json"]
     assert CliRunner().invoke(main, ["simulate", str(tmp_path), *options]).exit_code == 0
     assert "Z FAILED tést_half\n" in job_log(played[0].jobs[0]).decode()

@@ -45,7 +45,7 @@ def needless_ejections(record: Record, story: Story) -> Iterator[str]:
         first = next(iter(_conclusions(record, group.sha)), None)
         if first is None or first.conclusion in facts.PASSING or first.written_at >= group.ended:
             continue
-        if not _had_failed(record, group, first.written_at) and not facts.kept_misfiring(
+        if not _had_failed(record, group, first.written_at) and not facts.dispatch_kept_failing(
             group, PULL
         ):
             yield f"the merge group {group.sha[:7]} was ejected as {first.conclusion} without cause"

@@ -18,12 +18,12 @@ def untested_heads(record: Record, story: Story) -> Iterator[str]:
         return
     if "CI" not in story.pull.checks:
         yield "the head has no CI check"
-    if not facts.is_approved(record, story) or facts.may_be_halted(story):
+    if not facts.is_approved(record, story) or facts.may_be_cancelled(story):
         return
     standing = facts.standing_runs(record, story, shape)
     for workflow in sorted(shape.dispatched):
         run = standing.get(workflow)
-        if facts.kept_misfiring(story, workflow):
+        if facts.dispatch_kept_failing(story, workflow):
             continue
         if run is None or run.conclusion == "cancelled":
             yield f"{workflow} never ran to its end on the head"
@@ -135,7 +135,7 @@ def _may_be_refused(record: Record, story: Story, command: Command, refused: flo
             return command.argument != shape.head
         case "bench":
             cancels = any(each.verb == "cancel" for each in story.commands)
-            return cancels or facts.kept_misfiring(story, BENCH)
+            return cancels or facts.dispatch_kept_failing(story, BENCH)
         case "retry":
             return not _stayed_red(record, story, command, refused)
         case _:  # what was running at the moment at which it was handled cannot be told from here

@@ -10,7 +10,7 @@ from shunter.simulator import Run
 DONE, REFUSED = "rocket", "confused"
 PASSING = ("success", "neutral", "skipped")
 STARTING = ("run", "bench", "retry")
-_MISFIRES_TO_GIVE_UP = 4
+_FAILED_DISPATCHES_TO_GIVE_UP = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +95,15 @@ def is_approved(record: Record, story: Story) -> bool | None:
     return True if any(not was_closed(story, each.at) for each in approvals) else None
 
 
-def may_be_halted(story: Story) -> bool:
+def may_be_cancelled(story: Story) -> bool:
     """Whether a `/ci cancel` was granted under the final head."""
     since = next(each.at for each in story.changes if each.shape.head == story.shape.head)
     granted = [reacted_at(each, DONE) for each in story.commands if each.verb == "cancel"]
     return any(time is not None and time >= since - INSTANT for time in granted)
 
 
-def kept_misfiring(story: Story | Group, workflow: str) -> bool:
+def dispatch_kept_failing(story: Story | Group, workflow: str) -> bool:
     """Whether GitHub botched its dispatch so often that the bot may give up, and say so."""
     refused = [call for call in story.requests if call.status == 422 and workflow in call.path]
     stale = [each for each in story.starts if each.stale and each.run.workflow == workflow]
-    return len(refused) + len(stale) >= _MISFIRES_TO_GIVE_UP
+    return len(refused) + len(stale) >= _FAILED_DISPATCHES_TO_GIVE_UP

@@ -44,10 +44,10 @@ def _right_verdicts(record: Record, story: Story) -> set[str]:
         right.add("failure")
     if not approved and (shape.dispatched or facts.heard(record, story, "bench")):
         right.add("action_required")
-    if facts.may_be_halted(story):
+    if facts.may_be_cancelled(story):
         failed = any(job.conclusion == "failure" for run in standing.values() for job in run.jobs)
         right |= {"cancelled", "failure"} if failed else {"cancelled"}
-    if any(facts.kept_misfiring(story, name) for name in {BENCH, *workflows}):
+    if any(facts.dispatch_kept_failing(story, name) for name in {BENCH, *workflows}):
         right.add("failure")
     return right or {"the result of runs that are missing"}
 
@@ -56,7 +56,7 @@ def wrong_platforms(record: Record, story: Story) -> Iterator[str]:
     verdicts, shape = story.pull.verdicts, story.shape
     if not shape.open or verdicts.get("CI") not in ("success", "failure"):
         return
-    if facts.may_be_halted(story) or len(record.sharing(shape.head)) > 1:
+    if facts.may_be_cancelled(story) or len(record.sharing(shape.head)) > 1:
         return
     standing = facts.standing_runs(record, story, shape)
     wanted: dict[str, str] = {}

@@ -21,7 +21,7 @@ from shunter.simulator import Refusal, Rig
 from shunter.simulator.actions.state import WORKFLOWS
 from shunter.simulator.edits import DEFAULT_CHANGE
 from shunter.simulator.narrator import Narrator
-from shunter.simulator.scenario import Performance, Scenario
+from shunter.simulator.scenario import Simulation, Scenario
 from shunter.simulator.state import MAX_COMMENT
 from shunter.yamldoc import decode_text
 
@@ -184,12 +184,12 @@ def _read_rollout(file: BinaryIO) -> str:
 def perform(scenario: Scenario, app: App, *, as_json: bool = False, pause: float = 0.0) -> None:
     async def run() -> None:
         async with Rig(app) as rig:
-            performance = Performance(rig, scenario)
+            simulation = Simulation(rig, scenario)
             if as_json:
-                await performance.play()
-                click.echo(json.dumps(performance.report(), indent=2))
+                await simulation.play()
+                click.echo(json.dumps(simulation.report(), indent=2))
             else:
-                await Narrator(performance, _console(), pause=pause).narrate()
+                await Narrator(simulation, _console(), pause=pause).narrate()
 
     try:
         asyncio.run(run())

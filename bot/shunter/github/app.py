@@ -5,7 +5,7 @@ from functools import partial
 import aiohttp
 
 from shunter.clock import Clock
-from shunter.github.auth import AppCredentials, Credentials, Grant, InstallationCredentials
+from shunter.github.auth import AppCredentials, Credentials, InstallationCredentials, IssuedToken
 from shunter.github.client import GitHub
 from shunter.github.limits import Quota
 from shunter.github.transport import Transport
@@ -39,7 +39,7 @@ class GitHubApp:
         if installation_id not in self._installations:
             path = f"/app/installations/{installation_id}/access_tokens"
             # A client of its own, or a limit that another call runs into would stop all tokens.
-            mint = partial(self._client(self._credentials).fetch, path, Grant, method="POST")
+            mint = partial(self._client(self._credentials).fetch, path, IssuedToken, method="POST")
             credentials = InstallationCredentials(mint, self._clock)
             self._installations[installation_id] = self._client(credentials)
         return self._installations[installation_id]

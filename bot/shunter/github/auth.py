@@ -54,7 +54,7 @@ class AppCredentials:
             self._token = ""
 
 
-class Grant(msgspec.Struct, frozen=True):
+class IssuedToken(msgspec.Struct, frozen=True):
     token: str
     expires_at: datetime
 
@@ -62,7 +62,7 @@ class Grant(msgspec.Struct, frozen=True):
 class InstallationCredentials:
     takes_time_to_work = True
 
-    def __init__(self, mint: Callable[[], Awaitable[Grant]], clock: Clock) -> None:
+    def __init__(self, mint: Callable[[], Awaitable[IssuedToken]], clock: Clock) -> None:
         self._mint = mint
         self._clock = clock
         self._token = ""
@@ -89,14 +89,14 @@ class InstallationCredentials:
 
     async def _renew(self) -> str:
         try:
-            grant = await self._mint()
+            issued = await self._mint()
         except Refused as error:
             # Passed on as it is, a 404 would tell the caller that its own file does not exist.
             message = f"GitHub gave no token for the installation: {error.message}"
             raise NoToken(error.status, message) from error
-        self._token = grant.token
-        self._expires = min(grant.expires_at.timestamp(), self._clock.now() + _TOKEN_VALID)
-        return grant.token
+        self._token = issued.token
+        self._expires = min(issued.expires_at.timestamp(), self._clock.now() + _TOKEN_VALID)
+        return issued.token
 
     def _renewed(self, task: asyncio.Task[str]) -> None:
         self._refresh = None

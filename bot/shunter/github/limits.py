@@ -9,9 +9,9 @@ from shunter.github.errors import GitHubError, RateLimited
 
 # GitHub allows 80 creations a minute and 500 an hour, and reports on neither. Past these
 # marks, what is left is kept for dispatches and verdicts.
-_THRIFTY_PER_MINUTE = 30
-_THRIFTY_PER_HOUR = 250
-_THRIFTY_QUOTA_SHARE = 0.2
+_LOW_PER_MINUTE = 30
+_LOW_PER_HOUR = 250
+_LOW_QUOTA_SHARE = 0.2
 
 _FIRST_TOKEN_WAIT = 2.0
 _FIRST_WAIT = 60.0
@@ -41,7 +41,7 @@ class Limits:
         self._everything = _Ban()
         self._writes = _Ban()
         self._token_wait = _FIRST_TOKEN_WAIT
-        self._written: deque[float] = deque(maxlen=_THRIFTY_PER_HOUR)
+        self._written: deque[float] = deque(maxlen=_LOW_PER_HOUR)
 
     def check(self, now: float, *, write: bool) -> None:
         """Raise `RateLimited` if this kind of request would be refused."""
@@ -62,12 +62,12 @@ class Limits:
 
     def quota_low(self, now: float) -> bool:
         quota = self.quota
-        if quota and quota.reset > now and quota.remaining < quota.limit * _THRIFTY_QUOTA_SHARE:
+        if quota and quota.reset > now and quota.remaining < quota.limit * _LOW_QUOTA_SHARE:
             return True
         return (
             max(self._everything.until, self._writes.until) > now
-            or self._wrote(_THRIFTY_PER_MINUTE, since=now - 60)
-            or self._wrote(_THRIFTY_PER_HOUR, since=now - 3600)
+            or self._wrote(_LOW_PER_MINUTE, since=now - 60)
+            or self._wrote(_LOW_PER_HOUR, since=now - 3600)
         )
 
     def _wrote(self, count: int, *, since: float) -> bool:

@@ -43,7 +43,7 @@ def emit(world: World, repo: Repo, event: str, sender: Account, details: Json) -
         payload["repository"] = payload["repository"] | times | extras
     if repo.owner.type == "Organization":
         payload["organization"] = basics.organization(world, repo.owner)
-    # The echo of the App's own check is no news, or a check that counts minutes would never rest.
+    # The App's own checks are not activity, or one that shows the time would keep a rig going.
     if event != "check_run" or sender is not world.app.bot:
         world.timeline.note_activity()
 

@@ -1,4 +1,4 @@
-"""Tells a performance in a terminal: what happens as it happens, then the final checks."""
+"""Tells a simulation in a terminal: what happens as it happens, then the final checks."""
 
 import asyncio
 import re
@@ -15,7 +15,7 @@ from rich.text import Text
 
 from shunter.logs import printable
 from shunter.simulator.actions.state import Dispatch, Run
-from shunter.simulator.scenario import Performance
+from shunter.simulator.scenario import Simulation
 from shunter.simulator.state import CheckRun
 
 _OVERALL = "CI"
@@ -41,8 +41,8 @@ Line = tuple[str, RenderableType]
 class Narrator:
     """`pause` is the real time that a terminal gets to show each change."""
 
-    def __init__(self, performance: Performance, console: Console, *, pause: float = 0.0) -> None:
-        self._performance = performance
+    def __init__(self, simulation: Simulation, console: Console, *, pause: float = 0.0) -> None:
+        self._simulation = simulation
         self._console = console
         self._pause = pause if console.is_terminal else 0.0
         self._live = Live(console=console, transient=True, auto_refresh=False)
@@ -52,22 +52,22 @@ class Narrator:
         self._shown: object = None
 
     async def narrate(self) -> None:
-        scenario = self._performance.scenario
+        scenario = self._simulation.scenario
         self._console.rule(_plain(f"{scenario.repo} on a simulated GitHub", "bold"), style="dim")
         self._tell([("event", self._opening())])
-        self._performance.rig.when_settled.append(self._update)
+        self._simulation.rig.when_settled.append(self._update)
         if self._console.is_terminal:
             self._live.start()
         try:
-            await self._performance.play()
+            await self._simulation.play()
         finally:
             self._live.stop()
         self._conclude()
 
     def _opening(self) -> Text:
-        scenario = self._performance.scenario
+        scenario = self._simulation.scenario
         origin = " from a fork" if scenario.fork else ""
-        text = _plain(f"{scenario.author} opens #{self._performance.pr.number}{origin}: ")
+        text = _plain(f"{scenario.author} opens #{self._simulation.pr.number}{origin}: ")
         text += _plain(scenario.title, "bold")
         details = [f"into {scenario.base}", f"changes {_some(scenario.changed)}"]
         if scenario.labels:
@@ -75,31 +75,31 @@ class Narrator:
         return Text("\n").join([text, _plain("; ".join(details), "dim")])
 
     async def _update(self) -> None:
-        self._tell([*self._conversation(), *self._fleet_news(), *self._runs(), *self._checks()])
+        self._tell([*self._conversation(), *self._fleet_changes(), *self._runs(), *self._checks()])
         if not self._console.is_terminal:
             return
-        performance = self._performance
-        state = [job.state for job in performance.jobs], performance.pr.verdicts
+        simulation = self._simulation
+        state = [job.state for job in simulation.jobs], simulation.pr.verdicts
         if state != self._shown:
             self._shown = state
             self._live.update(self._progress(), refresh=True)
             await asyncio.sleep(self._pause)
 
-    def _is_news(self, *fact: object) -> bool:
+    def _is_new(self, *fact: object) -> bool:
         known = fact in self._told
         self._told.add(fact)
         return not known
 
     def _conversation(self) -> Iterator[Line]:
-        for comment in self._performance.pr.comments:
-            if self._is_news(comment):
+        for comment in self._simulation.pr.comments:
+            if self._is_new(comment):
                 author = _plain(comment.user.login, "bold")
                 if comment.reacted:
                     author += _plain(f"  reactions: {', '.join(comment.reacted)}", "not bold dim")
                 yield "comment", Group(author, _markdown(comment.body))
 
-    def _fleet_news(self) -> Iterator[Line]:
-        overall = self._performance.pr.checks.get(_OVERALL)
+    def _fleet_changes(self) -> Iterator[Line]:
+        overall = self._simulation.pr.checks.get(_OVERALL)
         section = _FLEET.search(overall.summary or "") if overall else None
         if section and section[1].strip() != self._fleet:
             self._fleet = section[1].strip()
@@ -107,27 +107,27 @@ class Narrator:
             yield "fleet", Group(*map(_markdown, lines))
 
     def _runs(self) -> Iterator[Line]:
-        repo = self._performance.repo
+        repo = self._simulation.repo
         dispatches = {dispatch.run: dispatch for dispatch in repo.dispatches}
         for run in repo.runs:
-            if self._is_news(run, run.attempt):
+            if self._is_new(run, run.attempt):
                 yield _start_of(run, dispatches.get(run))
             for job in run.jobs:
-                if job.state == "failure" and not job.carried_over and self._is_news(job):
+                if job.state == "failure" and not job.carried_over and self._is_new(job):
                     self._failures += 1
                     if self._failures <= _SHOWN_FAILURES:
                         yield "job", self._signed(job.state, job.name, " failed")
-            if run.conclusion and self._is_news(run, run.attempt, "ended"):
+            if run.conclusion and self._is_new(run, run.attempt, "ended"):
                 cause = f": {run.error}" if run.error else ""
                 yield "run", self._signed(run.state, run.workflow, f" {run.state}{cause}")
 
     def _checks(self) -> Iterator[Line]:
-        for check in self._performance.pr.checks.values():
+        for check in self._simulation.pr.checks.values():
             # The overall check's title carries the progress, which a terminal shows as bars.
             progress = check.title if check.name == _OVERALL else None
             if self._console.is_terminal and check.conclusion is None:
                 continue
-            if (progress or check.conclusion) and self._is_news(check.id, check.state, progress):
+            if (progress or check.conclusion) and self._is_new(check.id, check.state, progress):
                 yield "check", self._signed(check.state, check.name, f"  {check.title or ''}")
 
     def _tell(self, lines: list[Line]) -> None:
@@ -142,8 +142,8 @@ class Narrator:
         self._console.print(table)
 
     def _elapsed(self) -> str:
-        performance = self._performance
-        minutes, seconds = divmod(int(performance.rig.clock.now() - performance.began_at), 60)
+        simulation = self._simulation
+        minutes, seconds = divmod(int(simulation.rig.clock.now() - simulation.began_at), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
     def _signed(self, state: str, name: str, rest: str = "") -> Text:
@@ -153,23 +153,23 @@ class Narrator:
 
     def _progress(self) -> RenderableType:
         bars = Table.grid(padding=(0, 1))
-        for run in self._performance.repo.runs:
+        for run in self._simulation.repo.runs:
             if run.conclusion is None:
                 done = sum(job.conclusion is not None for job in run.jobs)
                 total = len(run.current) + len(run.upcoming)
                 bar = ProgressBar(total=total, completed=done, width=30)
                 bars.add_row(_plain(run.workflow), bar, f"{done}/{total} jobs")
-        checks = self._performance.pr.checks.values()
+        checks = self._simulation.pr.checks.values()
         chips = Text("  ").join(
             self._signed(check.state, check.name.removeprefix(f"{_OVERALL} / ")) for check in checks
         )
         return Padding(Group(bars, chips), (1, 0, 0, 9))
 
     def _conclude(self) -> None:
-        console, performance = self._console, self._performance
-        checks = performance.pr.checks
+        console, simulation = self._console, self._simulation
+        checks = simulation.pr.checks
         console.print()
-        console.rule(Text(f"Checks on {performance.pr.head[:7]}", "bold"), style="dim")
+        console.rule(Text(f"Checks on {simulation.pr.head[:7]}", "bold"), style="dim")
         table = Table.grid(padding=(0, 2))
         for check in checks.values():
             state = _plain(check.state.replace("_", " "), "dim")
@@ -184,10 +184,10 @@ class Narrator:
         console.print("Assumed", style="bold")
         notes = Table.grid(padding=(0, 1))
         general = "no step runs: a job passes unless told to fail, and its name sets its duration"
-        for note in (general, *performance.assumptions):
+        for note in (general, *simulation.assumptions):
             notes.add_row(" -", _plain(note))
         console.print(notes)
-        jobs, calls = len(performance.jobs), performance.api_calls
+        jobs, calls = len(simulation.jobs), simulation.api_calls
         console.print(f"\nJobs: {jobs}. API calls: {calls}. Virtual time: {self._elapsed()}.")
 
     def _summary(self, check: CheckRun) -> Panel:

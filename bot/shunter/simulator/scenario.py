@@ -40,8 +40,8 @@ class Scenario:
     commenter: Literal["maintainer", "author", "stranger"] = "maintainer"
 
 
-class Performance:
-    """Sets the stage and opens the pull request. `play` lets the rest happen."""
+class Simulation:
+    """Creates the repository and opens the pull request. `play` lets the rest happen."""
 
     def __init__(self, rig: Rig, scenario: Scenario) -> None:
         self.rig = rig

@@ -1,10 +1,10 @@
 """The life of a job: its environment, its concurrency group, a runner, and its end."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
-from shunter.simulator.actions import files, routing_job
+from shunter.simulator.actions import routing_job
 from shunter.simulator.actions.durations import duration
 from shunter.simulator.actions.notices import announce_job, announce_run
 from shunter.simulator.actions.state import MAIN_STEP, Job, Outcome
@@ -36,20 +36,6 @@ def _group_of(job: Job) -> dict[Job, Callable[[], None]]:
     return job.run.repo.job_groups.setdefault(job.plan.concurrency.group.lower(), {})
 
 
-def queues_all(owner: Mapping[str, object]) -> bool:
-    """Whether a workflow or a job, as written, has `concurrency.queue: max`."""
-    concurrency = owner.get("concurrency")
-    return isinstance(concurrency, Mapping) and concurrency.get("queue") == "max"
-
-
-def _as_written(job: Job) -> Mapping[str, object]:
-    run, plan = job.run, job.plan
-    is_called = plan.path != run.file.path
-    workflow = files.load(run.repo, run.cause.sha, plan.path) if is_called else run.definition
-    job_id = plan.key.rpartition("/")[2].partition("[")[0]
-    return workflow.jobs.get(job_id, {}) if workflow else {}
-
-
 def admit(world: World, job: Job, finish: Finish) -> None:
     """Queue the job for a runner, or leave it pending behind its concurrency group."""
     group = _group_of(job)
@@ -61,7 +47,7 @@ def admit(world: World, job: Job, finish: Finish) -> None:
     job.status = "pending"
     cancels_running = job.plan.concurrency and job.plan.concurrency.cancel_in_progress
     superseded = ahead if cancels_running else ahead[1:]
-    if queues_all(_as_written(job)):
+    if job.plan.concurrency and job.plan.concurrency.queue == "max":
         superseded = [job] if len(ahead) > MAX_PENDING else []
 
     def cancel() -> None:

@@ -81,6 +81,7 @@ def _prepare(run: Run, workflow: workflows.Workflow | None) -> None:
     run.upcoming = {job.key: job for job in expansion.jobs}
     if expansion.concurrency:
         run.group = expansion.concurrency.group.lower()
+        run.queues_in_group = expansion.concurrency.queue == "max"
         run.cancels_group = bool(expansion.concurrency.cancel_in_progress)
 
 
@@ -102,7 +103,7 @@ def enqueue(world: World, run: Run) -> None:
         return
     run.status = "pending"
     running, *pending = ahead
-    if run.definition and jobs.queues_all(run.definition.raw):
+    if run.queues_in_group:
         if len(pending) >= jobs.MAX_PENDING:
             _stop(world, run, "concurrency", force=True)
         return

@@ -109,6 +109,7 @@ class Run:
     assumptions: tuple[str, ...] = ()
     group: str = ""
     cancels_group: bool = False
+    queues_in_group: bool = False
     cancelled_by: str | None = None
     # Why the run could not start.
     error: str = ""

@@ -101,6 +101,7 @@ class Workflow:
     main_only: bool = False
     on_label: bool = False
     on_target: bool = False
+    required: bool = False  # listed under `require`
     push: Literal["", "main", "any"] = ""
     # A `twin` group holds the `push` run and the `pull_request` run of a branch.
     concurrency: Literal["", "wait", "cancel", "twin"] = ""

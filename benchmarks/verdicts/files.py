@@ -26,7 +26,8 @@ def _config(case: Case) -> dict[str, Any]:
     listed = {each.file: {"on": _listed(each)} for each in case.workflows if each.dispatched}
     optional = [f"{job.name}*" for each in case.workflows for job in each.jobs if job.optional]
     failures = _given({"optional": optional, "allow": ["base"] * case.allow_base})
-    return _given({"workflows": listed, "failures": failures})
+    required = [each.file for each in case.workflows if each.required]
+    return _given({"workflows": listed, "require": required, "failures": failures})
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:

@@ -115,6 +115,8 @@ def _workflow(dice: _Dice, letter: str, allow_base: bool) -> Workflow:
             replace(common, types=("labeled",)): 0.5,
             replace(common, types=(), push="any"): 0.7,
             replace(common, types=(), on_target=True): 0.5,
+            replace(common, types=(), push="any", required=True): 0.4,
+            replace(common, types=(), on_target=True, required=True): 0.4,
             replace(common, dispatched=True): 6,
             replace(common, dispatched=True, on_label=True): 1,
             replace(common, dispatched=True, on_label=True, types=()): 1,

@@ -68,7 +68,7 @@ def judge(
     results: list[simulator.Job] = []
     for workflow in case.workflows:
         own = [run for run in runs if run.workflow == workflow.file and head_of(run) == head.sha]
-        counted = [run for run in own if run.event != "pull_request_target"]
+        counted = [run for run in own if run.event != "pull_request_target" or workflow.required]
         if len(counted) < len(own):
             judgement.uncounted.append(workflow.file)
         applies = workflow.applies(case.base, head.folders, head.context.labels)
@@ -82,7 +82,9 @@ def judge(
         if results:
             if not judgement.blocks:
                 judgement.doubts.append("the only jobs that ran have failed, harmlessly")
-        elif case.workflows and not any(each.types or each.dispatched for each in case.workflows):
+        elif case.workflows and not any(
+            each.types or each.dispatched or each.required for each in case.workflows
+        ):
             under_way = any(each.pending for each in judgement.blocks)
             judgement.blocks.append(Block("no job has passed", ("require",), under_way))
     return judgement
@@ -144,6 +146,10 @@ class _Review:
                 self._under_way(run, now, newest=run in pushes[-1:] + others[-1:])
             elif run.conclusion in ("cancelled", "action_required") and not self._made_good(run):
                 self._doubt(f"has a run that ended as {run.conclusion} and was not made good")
+        if self.workflow.required and not self.runs:
+            self._block("is required, and has not started")
+        elif self.workflow.required and not _results(self.runs):
+            self._doubt("is required, and has run no job")
         if self.applies and not others:
             self._doubt("has not started")
         if self.workflow.dispatched:

@@ -61,6 +61,8 @@ def _simpler_workflows(workflow: Workflow) -> Iterator[Workflow]:
         if each.dispatched:
             if each.types or each.on_label:
                 yield each
+        elif each.required and each.types:
+            continue
         elif not each.on_label and (each.types or each.push or each.on_target):
             yield each
     for job in workflow.jobs:

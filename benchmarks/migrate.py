@@ -2,6 +2,7 @@
 
     python benchmarks/migrate.py ../shared/corpus/repos
 
+A checkout is FOLDER/NAME or FOLDER/OWNER/NAME.
 Nothing is written. Exits 1 if a checkout takes longer than the target.
 """
 
@@ -52,7 +53,8 @@ def main(folder: Path, repeat: int) -> None:
     print("| Repository | Files | On `pull_request` | Converted | Converted to labels | Seconds |")
     print("|---|--:|--:|--:|--:|--:|")
     rows, slowest = [], 0.0
-    for checkout in sorted(path.parent for path in folder.glob("*/.github")):
+    found = [*folder.glob("*/.github"), *folder.glob("*/*/.github")]
+    for checkout in sorted(path.parent for path in found):
         rows.append(counts_for(checkout))
         seconds = statistics.median(seconds_for(checkout) for _ in range(repeat))
         slowest = max(slowest, seconds)

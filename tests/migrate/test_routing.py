@@ -9,7 +9,7 @@ from shunter.fleet.routing import is_routing_job
 from shunter.migrate import wiring
 from shunter.migrate.routing_workflow import PATH
 from shunter.validate import check_repository
-from shunter.workflows import expand
+from shunter.workflows import expand, render
 
 FLEETS = """\
 runners:
@@ -168,6 +168,12 @@ def test_trunks_runs_of_a_dispatched_workflow_are_routed_once_something_can_move
     change_config(project, FLEETS, ROLLOUT)
     assert project.convert().routed == ["ci.yml"]
     assert runners(project, "big") == runners(project, "big", "push") == ["big-1"]
+    runs_on = project.workflow(PATH).jobs["shunter-route"]["runs-on"]
+    for nonce, expected in ("x", "big-1"), ("", "ubuntu-latest"):
+        inputs = {"shunter-run": nonce, "runners": '{"ubuntu-latest": "big-1"}'}
+        assert render(runs_on, {"github": {"event": {"inputs": inputs}}}) == expected
+    change_config(project, "  experiments: {big: {rollout_perc: 10}}\n", "")
+    assert project.convert().routed == []
 
 
 def test_the_routing_job_is_skipped_with_all_that_need_it(project):

@@ -6,8 +6,11 @@ import shutil
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from shunter.workflows import render
+from tests.migrate.conftest import Project
 
 TITLE = "${{ github.event.pull_request.title }}"
 BRANCH = "${{ github.head_ref }}"
@@ -203,3 +206,28 @@ def test_a_title_that_a_script_asked_the_api_for_is_the_authors_text_too(project
     add(project, ask, {"run": 'echo "${{ steps.s.outputs.t }}"'})
     project.convert()
     assert project.workflow("ci.yml").jobs["a"]["steps"][1]["run"] == 'echo "${SHUNTER_TEXT}"'
+
+
+WORDS = st.recursive(
+    st.sampled_from(
+        ["@", "x", "\\'", '\\"', "'@'", "'a\"@ #'", '"it\'s (@)"', "${HOME:0:0}", "a#b"]
+    ),
+    lambda inner: st.one_of(
+        st.builds("{}{}".format, inner, inner),
+        st.builds('"$(printf %s {})"'.format, inner),
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(words=st.lists(WORDS, min_size=1, max_size=3))
+def test_any_quoting_gives_the_same_words(tmp_path_factory, words):
+    project = Project(tmp_path_factory.mktemp("checkout"))
+    script = "\n".join(f"printf '%s\\n' {word} # it's" for word in words)
+    add(project, {"run": script.replace("@", TITLE)})
+    project.convert()
+    expected = output(project, "bash", script.replace("@", "WORD"), {})
+    assert output(project, "bash", *dispatched(project, HOSTILE)) == expected.replace(
+        "WORD", HOSTILE
+    )

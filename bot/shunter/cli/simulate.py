@@ -21,7 +21,7 @@ from shunter.simulator import Refusal, Rig
 from shunter.simulator.actions.state import WORKFLOWS
 from shunter.simulator.edits import DEFAULT_CHANGE
 from shunter.simulator.narrator import Narrator
-from shunter.simulator.scenario import Simulation, Scenario
+from shunter.simulator.scenario import Scenario, Simulation
 from shunter.simulator.state import MAX_COMMENT
 from shunter.yamldoc import decode_text
 

@@ -151,7 +151,8 @@ class _Planner:
         texts = {path: source.text for path, source in sorted(files.items())}
         if any(map(_asks, final.values())):
             old = self._checkout.text(routing_workflow.PATH)
-            new = routing_file(old, self._wiring.default_prefix, routing_runner)
+            is_mixed = any(_asks(final[path]) for path in dispatched)
+            new = routing_file(old, self._wiring.default_prefix, routing_runner, is_mixed)
             texts[routing_workflow.PATH] = new
         replaced = any(_loses_determinator(self._written[p], final[p]) for p in final)
         entries = {

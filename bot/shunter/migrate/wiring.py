@@ -5,17 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shunter.config import Config
+from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT
 from shunter.migrate.repository import Reach
 from shunter.migrate.routing import FilePlan, plan_routing
 from shunter.migrate.routing_edits import routed
 from shunter.migrate.routing_proof import file_faults, run_faults
 from shunter.migrate.routing_workflow import JOB_ID, PATH, routing_workflow
+from shunter.migrate.runs_on import Shapes, unwired, wired
 from shunter.migrate.sources import Source
 from shunter.migrate.text.emit import flow_text
 from shunter.migrate.triggers import check_input_count
 from shunter.problems import InputError, Problem
 from shunter.runners import Runner
 from shunter.workflows import parse_workflow
+
+_IF_SENT = f"github.event.inputs.{RUN_INPUT} && "
 
 
 @dataclass(slots=True)
@@ -75,11 +79,20 @@ def _edited(source: Source, plan: FilePlan, files: Mapping[str, Source], limit: 
     return new
 
 
-def routing_file(old: str | None, default_prefix: str, runner: str | None) -> str:
-    """The text of the routing workflow. Without `runner`, it stays on the one that it has."""
+def routing_file(old: str | None, prefix: str, runner: str | None, in_dispatches: bool) -> str:
+    """The text of the routing workflow. Without `runner`, it stays on the one that it has.
+
+    `in_dispatches` says that dispatched runs have the job too. There it moves with the others,
+    or it would hold them up on a starved fleet.
+    """
     runs_on: object = runner and Runner.from_key(runner).runs_on
     if not runs_on and old:
         with suppress(InputError, KeyError):
-            runs_on = parse_workflow(old, PATH).jobs[JOB_ID]["runs-on"]
-    text = routing_workflow(default_prefix, flow_text(runs_on or "ubuntu-latest", in_flow=False))
+            runs_on = unwired(
+                parse_workflow(old.replace(_IF_SENT, ""), PATH).jobs[JOB_ID]["runs-on"]
+            )
+    runs_on = runs_on or "ubuntu-latest"
+    if in_dispatches:
+        runs_on = wired(runs_on, f"{_IF_SENT}github.event.inputs.{RUNNERS_INPUT}", Shapes())
+    text = routing_workflow(prefix, flow_text(runs_on, in_flow=False))
     return text.replace("\n", "\r\n") if old and "\r\n" in old else text

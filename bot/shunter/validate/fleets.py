@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from shunter.budget import spend
 from shunter.config import Config
 from shunter.config.inputs import RUNNERS_INPUT
 from shunter.config.shapes import quote
@@ -46,6 +47,7 @@ def _has_no_tags(push: Filters) -> bool:
 
 def all_rows(config: Config) -> Table:
     """One table that moves whatever any fleet moves."""
+    spend(20 * sum(len(table.rows) for table in config.runners.fleets.values()))
     rows = {old.key: old for table in config.runners.fleets.values() for old, _ in table.rows}
     return Table(tuple((old, _MOVED) for old in rows.values()))
 
@@ -61,7 +63,9 @@ def jobs_with_table(
 
     Raises `InputError` if the run would not start.
     """
-    answer = {"label-type": prefix, RUNNERS_INPUT: table.as_json()}
+    text = table.as_json()
+    spend(4 * len(text))
+    answer = {"label-type": prefix, RUNNERS_INPUT: text}
     declared = {name.lower() for name in workflow.dispatch_inputs or ()} if dispatched else ()
     sent = {name: value if name in declared else "" for name, value in answer.items()}
     inputs = Partial("inputs", sent | {"shunter-runners": ""})
@@ -91,9 +95,10 @@ def unmoved_jobs(workflow: Workflow, config: Config, load: Loader) -> Iterator[P
         files = [workflow, *called_workflows(workflow, load).values()]
     except InputError:
         return  # another check reports it
+    keys = {old.key for old, _ in table.rows}
     for file in files:
-        yield from _passed_elsewhere(file, table)
-    stuck = [job for job in jobs if table.get(runner_of(job))]
+        yield from _passed_elsewhere(file, keys)
+    stuck = [job for job in jobs if runner_of(job).key in keys]
     if not stuck:
         return
     first, others = stuck[0], len({(job.path, job.line) for job in stuck}) - 1
@@ -105,15 +110,16 @@ def unmoved_jobs(workflow: Workflow, config: Config, load: Loader) -> Iterator[P
     yield Problem(first.path, first.line, f"{cause} of {workflow.file}.", remedy, "warning")
 
 
-def _passed_elsewhere(workflow: Workflow, table: Table) -> Iterator[Problem]:
+def _passed_elsewhere(workflow: Workflow, keys: set[str]) -> Iterator[Problem]:
     """The first job that names a runner for a workflow in another repository."""
     for job in workflow.jobs.values():
         if "uses" not in job or local_callee(job) or is_determinator(job):
             continue
+        spend(len(str(job)))
         values = passed_inputs(job).values()
         texts = [*values, *(_leaves(job.get("strategy")) if "matrix" in str(values) else ())]
         texts = [] if RUNNERS_INPUT in str(values) else texts  # it is looked up already
-        if key := next((text for text in texts if text and table.get(Runner.of(text))), None):
+        if key := next((text for text in texts if Runner.of(text).key in keys), None):
             cause = (
                 f"A fleet replaces {quote(str(key))}, but cannot move jobs of another repository."
             )

@@ -48,6 +48,7 @@ def value_in(workflow):
         ("github.event.action == 'labeled'", f"({PR}.event || github.event).action == 'labeled'"),
         ("github.event.label.name", f"({PR}.event || github.event).label.name"),
         ("github.event.before || 'x'", f"({PR}.event || github.event).before || 'x'"),
+        ("toJSON(github.event.pull_request.labels)", f"toJSON({PR}.labels)"),
         ("github.event.pull_request.body", f"{PR}.body"),
         (
             "github.event_name == 'pull_request' && 'false' || 'true'",

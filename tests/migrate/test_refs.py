@@ -98,3 +98,11 @@ def test_a_checkout_that_would_move_is_pinned_to_the_approved_commit(project, in
 def test_a_job_that_pushes_to_the_branch_is_not_pinned(project):
     project.add("ci.yml", workflow(checkout(repository=FORK, ref=BRANCH), {"run": "git push"}))
     assert "approved commit" in project.reason().cause
+
+
+def test_a_push_to_the_head_branch_must_keep_forks_out(project):
+    push = {"run": f"git push origin HEAD:{BRANCH}"}
+    project.add("ci.yml", workflow(push))
+    assert "may be named `main`" in project.reason().cause
+    project.add("ci.yml", workflow(push | {"if": "!github.event.pull_request.head.repo.fork"}))
+    assert list(project.convert().converted) == ["ci.yml"]

@@ -33,6 +33,7 @@ def add(project, *steps, on="pull_request", head="", job="", name="ci.yml"):
         ({"run": "echo ${{ toJSON(github.event) }}"}, "toJSON(github.event)"),
         ({"run": "echo ${{ github.event.changes.title.from }}"}, "changes.title.from"),
         ({"uses": "a/script@v7", "with": {"script": "context.payload.label"}}, "payload.label"),
+        ({"run": "echo ${{ join(github.event.pull_request.labels.*.color) }}"}, "color"),
         ({"run": "gh pr checkout 1"}, "approved commit"),
         ({"uses": "actions/checkout@v4", "with": {"ref": "refs/pull/1/head"}}, "approved commit"),
         (

@@ -43,6 +43,7 @@ _INDIFFERENT = (
     "actions/upload-artifact",
     "andstor/file-existence-action",
     "astral-sh/setup-uv",
+    "aws-actions/configure-aws-credentials",  # OIDC gets a warning of its own
     "docker/build-push-action",
     "docker/login-action",
     "docker/setup-buildx-action",
@@ -50,16 +51,30 @@ _INDIFFERENT = (
     "dtolnay/rust-toolchain",
     "fkirc/skip-duplicate-actions",  # by default it skips no dispatched run
     "lycheeverse/lychee-action",
+    "mathiasvr/command-output",
     "mikefarah/yq",
     "nick-fields/retry",
     "peter-evans/find-comment",
     "pnpm/action-setup",
     "pytorch/test-infra/.github/actions/calculate-docker-image",  # at worst it builds once more
     "re-actors/alls-green",
+    "ruby/setup-ruby",
+    "sebrollen/toml-action",
     "styfle/cancel-workflow-action",
     "taiki-e/install-action",
+    "tj-actions/verify-changed-files",
 )
-_CACHES = ("actions/cache", "apache/infrastructure-actions/stash", "swatinem/rust-cache")
+_CACHES = (
+    "actions/cache",
+    "apache/infrastructure-actions/stash",
+    "hendrikmuhs/ccache-action",
+    "runs-on/cache",
+    "swatinem/rust-cache",
+)
+_PATHS_FILTER = Action(
+    forced={"base": ("github.base_ref", "'HEAD'"), "ref": ("github.ref", "''")},
+    needs_checkout=True,
+)
 _CHANGED_FILES = Action(
     {"base_sha": _BASE},
     forced={"use_rest_api": ("'false'", "''")},
@@ -72,15 +87,14 @@ ACTIONS: dict[str, Action] = {
     **dict.fromkeys(_INDIFFERENT, Action()),
     **dict.fromkeys(_CACHES, Action(is_cache=True)),
     "actions/dependency-review-action": Action({"base-ref": _BASE, "head-ref": _HEAD}),
+    "actions-cool/check-user-permission": Action({"username": "github.actor"}),
     "actions/labeler": Action({"pr-number": _NUMBER}),
     "codecov/codecov-action": Action({"override_commit": _HEAD, "override_pr": _NUMBER}),
     "marocchino/sticky-pull-request-comment": Action({"number": _NUMBER}),
     "trufflesecurity/trufflehog": Action({"base": _BASE, "head": _HEAD}),
     # These ask the API for a pull request's files, and git for any other event's.
-    "dorny/paths-filter": Action(
-        forced={"base": ("github.base_ref", "'HEAD'"), "ref": ("github.ref", "''")},
-        needs_checkout=True,
-    ),
+    "dorny/paths-filter": _PATHS_FILTER,
+    "step-security/paths-filter": _PATHS_FILTER,
     "step-security/changed-files": _CHANGED_FILES,
     "tj-actions/changed-files": _CHANGED_FILES,
     "amannn/action-semantic-pull-request": Action(obstacle=_NEEDS_EVENT),

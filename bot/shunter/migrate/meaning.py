@@ -13,6 +13,9 @@ from shunter.workflows.expressions.values import is_collection, to_term
 
 ANY_STATUS = Status(Unknown("success()"), Unknown("failure()"), Unknown("cancelled()"))
 
+# Shunter sends a label's name alone, which is what `toJSON(labels)` is written for.
+_REST_OF_LABEL = ", ...pull_request.labels}"
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -24,6 +27,8 @@ class View:
 
     def meanings(self, old: Node, new: Node, role: Role) -> tuple[str, str]:
         before, after = meaning(old, self.before, role), meaning(new, self.after, role)
+        before = before.replace(_REST_OF_LABEL, "}")
+        after = after.replace(_REST_OF_LABEL, "}")
         return before, self.scenario.same_ref(after) if role is Role.OWN_REF else after
 
     def agrees(self, old: Node, new: Node, role: Role) -> bool:

@@ -29,7 +29,9 @@ _FETCHES_PULL_REQUEST = re.compile(
     r"gh pr checkout|\bgit\b[^\n]{0,200}\bpull/[^\n]{1,100}/(?:head|merge)\b"
 )
 _DOWNLOADS = re.compile(r"\bgit\+|\bgit remote add\b|\bgh repo clone\b|/(?:archive|tarball)/")
-_PUSHES = re.compile(r"\bgit\b.{0,60}\bpush\b|github-push|(?<!pre-)commit\b", re.IGNORECASE)
+_GIT_PUSH = re.compile(r"\bgit\b.{0,60}\bpush\b")
+_HEAD_BRANCH = re.compile(r"head[._]ref\b", re.IGNORECASE)
+_PUSHES = re.compile(rf"{_GIT_PUSH.pattern}|github-push|(?<!pre-)commit\b", re.IGNORECASE)
 _HEAD = "github.event.pull_request.head.sha"
 # These match a value as it is worked out for the scenario.
 _MOVING_REF = re.compile(rf"\bpull/|{NUMBER}/merge")
@@ -66,6 +68,7 @@ def ref_obstacles(reach: Reach, scenario: Scenario) -> Iterator[Problem]:
             found = list(refs.tests_in_scripts(source, step))
             if scenario.origin == PULL_REQUEST:
                 found += refs.moving_checkouts(source, step)
+                found += _pushes_to_head(source, step)
             if found and not never_runs(step.guards, refs.contexts(source)):
                 yield from found
 
@@ -176,6 +179,16 @@ class _Refs:
             return render(text, self.contexts(source))
         except ExpressionError:
             return text
+
+
+def _pushes_to_head(source: Source, step: PlacedStep) -> Iterator[Problem]:
+    """A fork's token could only read. A dispatched run's can write, to a branch of that name."""
+    if not _GIT_PUSH.search(str(step.node.get("run"))) or "head.repo" in str(step.guards):
+        return
+    if _HEAD_BRANCH.search(str(source.at(Scope.around(source, step.path).path))):
+        cause = "It pushes, and takes a branch from the pull request: a fork's may be named `main`."
+        remedy = "Add `if: ${{ !github.event.pull_request.head.repo.fork }}`."
+        yield Problem(source.path, step.node.line_of("run"), cause, remedy)
 
 
 def _filled(expression: str, read: re.Match[str], value: str) -> str:

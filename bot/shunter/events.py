@@ -119,6 +119,7 @@ class CheckSuiteEvent(Event, kw_only=True):
 class MergeGroupEvent(Event, kw_only=True):
     name = "merge_group"
     merge_group: models.MergeGroup
+    reason: str | None = None  # why it was destroyed: merged, invalidated or dequeued
 
 
 class RepositoryEvent(Event, kw_only=True):

@@ -29,6 +29,7 @@ runners:
   canary: true
   failover: {queued_over: 1h30m, fallback: '', moves_per_minute: 3, probe_percent: 0.5, recovery: 0}
   variable: RUNNER_PREFIX
+  prices: {'linux-*': 0.022}
 platforms: {asan: '*-asan*', big: [a, b]}
 trust: {users: ['@mira', 'renovate[bot]'], teams: [ci-friends, example/core]}
 commands:

@@ -60,6 +60,7 @@ def test_every_key():
             canary=True,
             failover=FailoverConfig(5400, "", 3, 0.5, 0),
             variable="RUNNER_PREFIX",
+            prices={"linux-*": 0.022},
         ),
         platforms={"asan": ("*-asan*",), "big": ("a", "b")},
         trust=TrustConfig(("mira", "renovate[bot]"), ("ci-friends", "example/core")),

@@ -108,6 +108,11 @@ async def press(ctx: Context, target: Target, command: str, origin: Origin) -> T
     try:
         origin = await _authorise(ctx.services.app.commands[command], config, commenter, origin)
     except Refusal as refusal:
+        text = f"Refused the {command.capitalize()} button"
+        entry = AuditEntry(
+            origin.id, ctx.clock.now(), "refusal", text, origin.login, origin.head or ""
+        )
+        Storage(ctx.store, ctx.repository.id).note_audit(target.lane, [entry])
         await _answer(ctx, target, [PendingReply(origin, "refused", str(refusal))])
         return None
     return target.on_behalf_of(origin)

@@ -26,22 +26,22 @@ class Target:
 
     def __init__(self, ctx: Context, lane: Lane, origin: inbox.Origin | None = None) -> None:
         self._ctx = ctx
-        self._lane = lane
+        self.lane = lane
         self._origin = origin
         self.answers_for_itself = False  # a request was made, and the pass will reply to it
 
     @property
     def number(self) -> int | None:
         """None unless it is a pull request."""
-        return self._lane.pull_number
+        return self.lane.pull_number
 
     def on_behalf_of(self, origin: inbox.Origin) -> Target:
         """The same target, for a person who is to be told what came of each request."""
-        return Target(self._ctx, self._lane, origin)
+        return Target(self._ctx, self.lane, origin)
 
     async def author(self) -> str:
         """The pull request's author, once a pass has seen it."""
-        state = await Storage(self._ctx.store, self._ctx.repository.id).state(self._lane)
+        state = await Storage(self._ctx.store, self._ctx.repository.id).state(self.lane)
         return state.change.author if state and state.change else ""
 
     async def run(
@@ -81,6 +81,6 @@ class Target:
         ctx, now = self._ctx, self._ctx.clock.now()
         cause = self._origin.id if self._origin else ctx.cause or now
         request = replace(request, id=digest(cause, request), at=now, origin=self._origin)
-        Storage(ctx.store, ctx.repository.id).add_to_inbox(self._lane, request)
+        Storage(ctx.store, ctx.repository.id).add_to_inbox(self.lane, request)
         await ctx.store.flush()
         self.answers_for_itself = True

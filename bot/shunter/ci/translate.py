@@ -36,6 +36,7 @@ def change_from(pull: models.PullRequest) -> Change:
 
 
 def run_from(run: models.WorkflowRun) -> Run:
+    commit = (run.head_commit if run.event == "push" else None) or models.HeadCommit()
     return Run(
         id=run.id,
         workflow=run.path.partition("@")[0].rpartition("/")[2],
@@ -51,6 +52,10 @@ def run_from(run: models.WorkflowRun) -> Run:
         title=run.display_title,
         url=run.html_url,
         by_app=run.actor is not None and run.actor.is_bot,
+        started_at=_seconds(run.run_started_at),
+        triggered_by=run.triggering_actor.login if run.triggering_actor else "",
+        commit_title=commit.message.partition("\n")[0][:_MAX_NAME],
+        commit_author=((commit.author and commit.author.name) or "")[:_MAX_NAME],
     )
 
 

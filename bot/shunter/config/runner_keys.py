@@ -170,6 +170,14 @@ RUNNERS = Section(
             "Pull request labels, and the experiments that each turns on (`lf`) or off (`-lf`, "
             "`none`). A label outranks user lines and percentages.",
         ),
+        "prices": Key(
+            MapOf(
+                Text("a runner label", "Write a label, or a pattern such as `linux-*`."),
+                Number(0, 1000, whole=False),
+            ),
+            "Dollars a minute, by patterns on runner labels. The first match wins. "
+            "GitHub's standard runners are built in.",
+        ),
         "fleet": Key(EXPERIMENT, "The experiment that comes first in a prefix."),
         "canary_fleet": Key(
             Text("a fleet's name", _LABEL_HELP, "[A-Za-z0-9._-]+"),

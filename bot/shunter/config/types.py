@@ -62,6 +62,7 @@ class RunnersConfig:
     failover: FailoverConfig | None = None
     variable: str | None = None  # the Actions variable that holds trunk's prefix
     fleets: Mapping[str, Table] = field(default_factory=dict)  # by experiment
+    prices: Mapping[str, float] = field(default_factory=dict)  # of a minute, by label pattern
 
 
 @dataclass(frozen=True, slots=True)

@@ -190,6 +190,8 @@ def _dequeue(queues: Queues, buckets: Mapping[int, OpenBucket], job: Sighting) -
         bucket.ended.add(job.id)
         bucket.tally(job.label).passed += job.passed
         bucket.tally(job.label).failed += not job.passed
+        if job.passed and job.ended_at:
+            bucket.tally(job.label).note_run_time(job.ended_at - job.started_at)
 
 
 def _queued_since(known: Waiting | None, created_at: float, started_at: float) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-# Queue times are kept in bins that each grow by this factor, so a quantile is within 5%.
+# Times are kept in bins that each grow by this factor, so a quantile is within 5%.
 _BIN_GROWTH = 1.1
 # Some autoscalers give each job a label of its own.
 MAX_LABELS = 500
@@ -20,6 +20,7 @@ class Tally(Struct, omit_defaults=True):
     failed: int = 0
     oldest_waiting: float = 0.0  # the longest that a job still in the queue was seen to wait
     waits: dict[int, int] = field(default_factory=dict)  # started jobs, by bin
+    run_times: dict[int, int] = field(default_factory=dict)  # passed jobs, by bin
 
     @property
     def median(self) -> float | None:
@@ -36,24 +37,40 @@ class Tally(Struct, omit_defaults=True):
 
     def quantile(self, share: float) -> float | None:
         """The queue time that this share of the started jobs did not exceed."""
-        remaining = share * sum(self.waits.values())
-        for index, count in sorted(self.waits.items()):
-            remaining -= count
-            if remaining <= 0:
-                return float(_BIN_GROWTH ** (index - 0.5)) if index else 0.0
-        return None
+        return _quantile(self.waits, share)
+
+    @property
+    def median_run_time(self) -> float | None:
+        return _quantile(self.run_times, 0.5)
 
     def note_wait(self, seconds: float) -> None:
-        index = 1 + int(math.log(seconds, _BIN_GROWTH)) if seconds >= 1 else 0
-        self.waits[index] = self.waits.get(index, 0) + 1
+        _note(self.waits, seconds)
+
+    def note_run_time(self, seconds: float) -> None:
+        _note(self.run_times, seconds)
 
     def add(self, other: "Tally") -> None:
         self.started += other.started
         self.passed += other.passed
         self.failed += other.failed
         self.oldest_waiting = max(self.oldest_waiting, other.oldest_waiting)
-        for index, count in other.waits.items():
-            self.waits[index] = self.waits.get(index, 0) + count
+        for bins, more in ((self.waits, other.waits), (self.run_times, other.run_times)):
+            for index, count in more.items():
+                bins[index] = bins.get(index, 0) + count
+
+
+def _note(bins: dict[int, int], seconds: float) -> None:
+    index = 1 + int(math.log(seconds, _BIN_GROWTH)) if seconds >= 1 else 0
+    bins[index] = bins.get(index, 0) + 1
+
+
+def _quantile(bins: dict[int, int], share: float) -> float | None:
+    remaining = share * sum(bins.values())
+    for index, count in sorted(bins.items()):
+        remaining -= count
+        if remaining <= 0:
+            return float(_BIN_GROWTH ** (index - 0.5)) if index else 0.0
+    return None
 
 
 class Bucket(Struct, omit_defaults=True):

@@ -165,8 +165,13 @@ class Comparison(Model, frozen=True):
     files: tuple[ChangedFile, ...] = ()
 
 
+class CommitAuthor(Model, frozen=True):
+    name: str | None = None
+
+
 class HeadCommit(Model, frozen=True):
     message: str = ""
+    author: CommitAuthor | None = None
 
 
 class RunPullRequest(Model, frozen=True):

@@ -25,6 +25,10 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str = ""
     url: str = ""
     by_app: bool = False  # started by an App, and not by a person
+    started_at: float | None = None  # of this attempt
+    triggered_by: str = ""  # who started this attempt
+    commit_title: str = ""  # of a push
+    commit_author: str = ""
 
     @property
     def held(self) -> bool:
@@ -75,6 +79,11 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def failed(self) -> bool:
         """Unsuccessful by itself, and not because something stopped it."""
         return self.unsuccessful and self.conclusion != "cancelled"
+
+    @property
+    def queued(self) -> bool:
+        """Whether it has yet to get a runner."""
+        return self.status not in ("in_progress", "completed")
 
     @property
     def changed_at(self) -> float:

@@ -60,6 +60,7 @@ class CheckDetails:
     left_out: Sequence[str] = ()
     takes_commands: bool = False
     refreshes: int = 0
+    cost: str = ""
 
 
 def overall_state(verdict: Verdict, details: CheckDetails) -> State:
@@ -119,6 +120,7 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
         *section("Workflows", map(workflow_line, others)),
         *section("Fleet", details.fleet),
         *section("Left out", details.left_out),
+        *([details.cost, ""] if details.cost else []),
     ]
     buttons = _buttons(state, verdict, details.blocker)
     if details.takes_commands and "retry" in buttons:
@@ -164,13 +166,17 @@ def _title(verdict: Verdict, details: CheckDetails) -> str:
     if state is State.WAITING:
         return "Waiting for approval"
     passed = sum(platform.passed for platform in verdict.platforms)
-    running = sum(platform.running for platform in verdict.platforms)
+    queued = sum(job.queued for platform in verdict.platforms for job in platform.jobs)
+    running = sum(platform.running for platform in verdict.platforms) - queued
     if state is State.PENDING:
         if labels := [name for each in verdict.results for name in each.tracked.starved_labels]:
             return f"No runner picks up {', '.join(dict.fromkeys(labels))}"
         if not verdict.platforms:
             return f"Starting {', '.join(each.tracked.workflow for each in verdict.results)}"
-        return f"Running: {_count(passed, 'job')} passed, {running} in progress"
+        counts = [f"{_count(passed, 'job')} passed"]
+        counts += [f"{running} in progress"] if running or not queued else []
+        counts += [f"{queued} queued"] if queued else []
+        return f"Running: {', '.join(counts)}"
     if state is State.PASSED:
         title = f"{_count(passed, 'job')} passed on {_count(len(verdict.platforms), 'platform')}"
         let_through = sum(len(platform.failures) for platform in verdict.platforms)

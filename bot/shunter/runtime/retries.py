@@ -34,8 +34,7 @@ def after_wake(backoff: Backoff | None, failure: Failure, now: float) -> Backoff
 def _next(backoff: Backoff | None, failure: Failure, now: float, longest: float) -> Backoff:
     backoff = backoff or Backoff(now)
     if failure.limited_until is not None:
-        return Backoff(
-            max(failure.limited_until, now + 1), backoff.failures, failure.error, backoff.gave_up
-        )
+        until = max(failure.limited_until, now + 1)
+        return Backoff(until, backoff.failures, failure.error, backoff.gave_up, limited=True)
     delay = min(FIRST_DELAY * 2 ** min(backoff.failures, 20), longest)
     return Backoff(now + delay, backoff.failures + 1, failure.error, backoff.gave_up)

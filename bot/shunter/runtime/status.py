@@ -23,14 +23,16 @@ class Status:
     parked: int
     failing_wakes: tuple[FailingWake, ...]
     quotas: dict[int, Quota]  # by installation, as last saved
+    limited: dict[str, Backoff]  # the lanes that a rate limit holds up
 
 
 async def read_status(store: Store) -> Status:
     totals = await store.inbox.totals()
     parked, _ = totals.pop("parked", (0, 0.0))
+    retries = sorted((await store.timers.pending_retries()).items())
     failing = tuple(
         FailingWake(lane, handler, backoff)
-        for lane, pending in sorted((await store.timers.pending_retries()).items())
+        for lane, pending in retries
         for handler, backoff in pending.wakes.items()
         if backoff.failures
     )
@@ -41,4 +43,10 @@ async def read_status(store: Store) -> Status:
         parked=parked,
         failing_wakes=failing,
         quotas={int(key.removeprefix(QUOTAS)): quota for key, quota in quotas},
+        limited={
+            lane: backoff
+            for lane, pending in retries
+            for backoff in (*pending.deliveries.values(), *pending.wakes.values())
+            if backoff.limited
+        },
     )

@@ -41,6 +41,7 @@ class Backoff(msgspec.Struct, frozen=True, omit_defaults=True):
     failures: int = 0
     error: str = ""
     gave_up: bool = False  # it parked the previous delivery
+    limited: bool = False  # it waits for a rate limit to end
 
 
 class PendingRetries(msgspec.Struct, omit_defaults=True):

@@ -32,8 +32,10 @@ def stage_of(change: Change, default_branch: str) -> int:
 
 def why_test_ends(before: Change, after: Change) -> str:
     """Empty if the test of `before` goes on."""
+    if before.kind == "merge_group" and (after.kind == "push" or not after.open):
+        return "the merge group left the queue"
     if not after.open:
-        return "the pull request was closed"
+        return f"the pull request was {'merged' if after.merged else 'closed'}"
     if after.head != before.head:
         return f"the head moved on to {after.head[:7]}"
     same = (after.kind, after.base) == (before.kind, before.base)

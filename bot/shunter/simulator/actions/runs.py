@@ -1,6 +1,7 @@
 """The life of a run, from the event to the conclusion."""
 
 from collections import Counter
+from dataclasses import replace
 
 from shunter import workflows
 from shunter.problems import InputError, Problem
@@ -271,9 +272,11 @@ def _stop(world: World, run: Run, by: str, *, force: bool) -> None:
     if run.alarm:
         run.alarm.cancel()
         run.alarm = None
+    # Only this annotation says who cancelled: no field of a run or a webhook does.
+    said = () if by == "concurrency" else (f"The run was canceled by @{by}.",)
     for job in _unfinished(run):
         if job.plan.key not in survivors:
-            jobs.end(world, job, jobs.CANCELLED)
+            jobs.end(world, job, replace(jobs.CANCELLED, annotations=said))
     if run.upcoming:
         replan(run, cancelled=True)
     _progress(world, run)

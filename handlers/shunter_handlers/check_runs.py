@@ -1,4 +1,7 @@
-"""Writing a commit's check runs. Writes are paced, so they grow with platforms and not jobs."""
+"""Writing a commit's check runs. Writes are paced, so they grow with platforms and not jobs.
+
+While quota is short they go by priority, and each asks anew, so only the latest state is written.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,8 +12,18 @@ from shunter import App, Context, GitHubError, NotFound, RateLimited, Refused, W
 from shunter.ci import timing
 from shunter.ci.once import send_once
 from shunter.ci.storage import HISTORY_KEPT, Storage
-from shunter.durations import DAY, MINUTE
-from shunter.results.checks import OVERALL, Button, Check, Report, combine, digest, platform_check
+from shunter.durations import DAY, HOUR, MINUTE
+from shunter.github.limits import Priority
+from shunter.results.checks import (
+    OVERALL,
+    OVERALL_FOR_SIDE_BRANCH,
+    Button,
+    Check,
+    Report,
+    combine,
+    digest,
+    platform_check,
+)
 from shunter.results.verdict import State
 
 app = App()
@@ -21,6 +34,9 @@ _BUTTONS: dict[Button, dict[str, str]] = {
     "retry": {"label": "Retry", "description": "Run the failed jobs again"},
 }
 _PROGRESS = (5 * MINUTE, 30 * MINUTE)  # the shortest and the longest pause
+_QUOTA_PAUSES = {Priority.HIGH: MINUTE, Priority.LOW: 5 * MINUTE}
+_STALE = 2 * HOUR
+_PASSING = ("success", "neutral")
 
 
 class PostedCheck(Struct, kw_only=True, omit_defaults=True):
@@ -66,16 +82,12 @@ async def publish(event: Wake, ctx: Context) -> None:
         if report.lane != str(ctx.lane):
             ctx.store.wake(report.lane)
     board = await ctx.store.get(key, PostedChecks) or PostedChecks()
-    now, due = ctx.clock.now(), []
-    for want in _wants(reports, board.checks):
-        when = _write_at(want, board.checks.get(want.check.name), now, ctx.github.quota_low)
-        if when is not None and when <= now:
-            due.append(want)
-        elif when is not None:
-            ctx.wake(after=when - now)
-
+    now, written = ctx.clock.now(), False
     errors: list[GitHubError] = []
-    for want in due:
+    for want in _wants(reports, board.checks):
+        if not _is_due(ctx, want, board.checks):
+            continue
+        written = True
         posted = board.checks.setdefault(want.check.name, PostedCheck())
         try:
             await send_once(
@@ -97,7 +109,7 @@ async def publish(event: Wake, ctx: Context) -> None:
             errors.append(error)
             if isinstance(error, RateLimited):
                 break
-    if due:
+    if written:
         await ctx.store.put(key, board, ttl=HISTORY_KEPT)
     if errors:
         raise errors[0]
@@ -132,20 +144,50 @@ def _leftover(name: str, old: PostedCheck, reports: Sequence[Report]) -> _Want |
     return None
 
 
-def _write_at(want: _Want, posted: PostedCheck | None, now: float, quota_low: bool) -> float | None:
-    """When to write, if at all. While quota is short, verdicts go and progress waits."""
-    later = now + _PROGRESS[0]
-    if posted is None or (posted.id is None and not posted.sends):
-        is_progress = want.conclusion is None and want.check.name != OVERALL
-        return later if quota_low and is_progress else now
-    if posted.sends or posted.conclusion != want.conclusion:
+def _is_due(ctx: Context, want: _Want, board: Mapping[str, PostedCheck]) -> bool:
+    """Whether to write now. What has to wait sets the timer."""
+    now, posted = ctx.clock.now(), board.get(want.check.name)
+    if posted is not None and posted.id is None and not posted.sends:
+        posted = None  # GitHub refused it
+    if (when := _write_at(want, posted, now)) is None:
+        return False
+    if when > now:
+        ctx.wake(after=when - now)
+        return False
+    priority = _priority(want, posted)
+    if ctx.github.affords(priority):
+        return True
+    if posted is not None or not _is_stale(board.get(OVERALL), now):
+        ctx.wake(after=_QUOTA_PAUSES[priority])
+    return False
+
+
+def _priority(want: _Want, posted: PostedCheck | None) -> Priority:
+    is_overall = want.check.name in (OVERALL, OVERALL_FOR_SIDE_BRANCH)
+    shown = posted.conclusion if posted else None
+    # After a write without an answer, the check may be green for all we know.
+    if (posted and posted.sends) or (shown in _PASSING and want.conclusion not in _PASSING):
+        return Priority.ESSENTIAL
+    if is_overall and (posted is None or shown != want.conclusion):
+        return Priority.ESSENTIAL
+    # A check turns red or stops being so, or a red `CI` has more to say.
+    is_red, was_red = (each not in (None, *_PASSING) for each in (want.conclusion, shown))
+    return Priority.HIGH if is_red != was_red or (is_overall and is_red) else Priority.LOW
+
+
+def _is_stale(overall: PostedCheck | None, now: float) -> bool:
+    """Long after the verdict, which names every platform, a new check tells nobody anything."""
+    return bool(overall and overall.conclusion and now > overall.written_at + _STALE)
+
+
+def _write_at(want: _Want, posted: PostedCheck | None, now: float) -> float | None:
+    """When to write, if at all, while there is quota for it."""
+    if posted is None or posted.sends or posted.conclusion != want.conclusion:
         return now
     if posted.text == want.text:
         return None
     if posted.outline != want.check.outline:
-        return later if quota_low and want.conclusion is None else now
-    if quota_low:
-        return later
+        return now
     if posted.failures != want.check.failures:
         return posted.written_at + min(5.0 * 2 ** min(posted.failure_writes, 10), _PROGRESS[1] / 2)
     if want.conclusion is not None and want.check.name != OVERALL:

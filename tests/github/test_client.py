@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from shunter.clock import VirtualClock
 from shunter.github import GitHubApp, GitHubError, NotFound, RateLimited, Refused, Unavailable
 from shunter.github.errors import error_for
-from shunter.github.limits import Limits
 from tests.runtime.node import make_settings
 
 HANG_UP = object()
@@ -288,16 +287,6 @@ async def test_low_quota_is_reported_until_the_reset(script, gh):
         assert gh.quota_low == quota_low
     script.wait(600)
     assert not gh.quota_low
-
-
-@pytest.mark.parametrize(("pause", "limit", "reserve"), [(0, 80, 50), (5, 500, 250)])
-def test_quota_low_keeps_a_reserve_of_the_content_budget(pause, limit, reserve):
-    limits, now, written = Limits(), 0, 0
-    while not limits.quota_low(now):
-        limits.observe(now, {}, None, write=True)
-        now, written = now + pause, written + 1
-    assert limit - written == reserve
-    assert not limits.quota_low(now + 3600)
 
 
 async def test_etags_are_kept_by_installation_and_media_type(script, gh):

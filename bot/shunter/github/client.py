@@ -14,7 +14,7 @@ from gidgethub.abc import GitHubAPI
 from yarl import URL
 
 from shunter.github.errors import Unavailable
-from shunter.github.limits import Quota
+from shunter.github.limits import Limits, Priority, Quota
 from shunter.github.transport import USER_AGENT, Reply, Transport
 
 T = TypeVar("T")
@@ -53,8 +53,16 @@ class GitHub(GitHubAPI):
         return self._transport.session
 
     @property
+    def limits(self) -> Limits:
+        return self._transport.limits
+
+    def affords(self, priority: Priority) -> bool:
+        """Whether a write of this priority leaves enough quota for those that matter more."""
+        return self._transport.limits.affords(priority, self._transport.clock.now())
+
+    @property
     def quota_low(self) -> bool:
-        """Whether quota is so low that whatever can wait, such as a progress update, should."""
+        """Whether quota is so low that whatever can wait should."""
         return self._transport.limits.quota_low(self._transport.clock.now())
 
     @property

@@ -1,23 +1,44 @@
 """One installation's rate limits: what GitHub has said, and what has been spent."""
 
 import re
-from collections import deque
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
 
+from msgspec import Struct
+
+from shunter.durations import HOUR
+from shunter.github.creations import Creations, LearntLimit
 from shunter.github.errors import GitHubError, RateLimited
-
-# GitHub allows 80 creations a minute and 500 an hour, and reports on neither. Past these
-# marks, what is left is kept for dispatches and verdicts.
-_LOW_PER_MINUTE = 30
-_LOW_PER_HOUR = 250
-_LOW_QUOTA_SHARE = 0.2
 
 _FIRST_TOKEN_WAIT = 2.0
 _FIRST_WAIT = 60.0
 _LONGEST_GUESS = 900.0
 _LONGEST_WAIT = 3700.0  # no window is longer than an hour, whatever a header says
 _ABOUT_LIMITS = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
+_ABOUT_CONTENT = re.compile(r"content creation|submitted too quickly", re.IGNORECASE)
+
+
+class Priority(Enum):
+    """What a write is worth when quota is short."""
+
+    ESSENTIAL = "essential"  # dispatches, `CI`, and taking back a pass: these never wait
+    HIGH = "high"  # red platforms and replies
+    LOW = "low"  # passing platforms and progress
+
+
+class _Reserve(NamedTuple):
+    """The shares of each limit that are kept for what matters more."""
+
+    creations: float
+    calls: float
+    calls_per_hour_left: float = 0.0  # until the quota's reset
+
+
+_RESERVES = {Priority.HIGH: _Reserve(0.1, 0.05), Priority.LOW: _Reserve(0.25, 0.2, 0.76)}
+_QUOTA_LOW = _Reserve(0.1, 0.2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +56,34 @@ class _Ban:
     next_guess: float = _FIRST_WAIT
 
 
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What one process has spent and learnt, for the others to read."""
+
+    creations: dict[int, int] = {}
+    limits: tuple[LearntLimit, ...] = ()
+    writes_wait_until: float = 0.0
+
+
 class Limits:
     def __init__(self) -> None:
         self.quota: Quota | None = None
         self._everything = _Ban()
         self._writes = _Ban()
         self._token_wait = _FIRST_TOKEN_WAIT
-        self._written: deque[float] = deque(maxlen=_LOW_PER_HOUR)
+        self._creations = Creations()
+
+    def usage(self) -> Usage:
+        creations = self._creations
+        return Usage(dict(creations.own), tuple(creations.limits.values()), self._writes.until)
+
+    def share(self, others: Sequence[Usage]) -> None:
+        """Take in what other processes have spent and learnt."""
+        self._creations.others = Counter()
+        for usage in others:
+            self._creations.others.update(usage.creations)
+            self._creations.adopt(usage.limits)
+            if usage.writes_wait_until > self._writes.until:
+                self._writes = _Ban(usage.writes_wait_until, 403, "GitHub is limiting writes.")
 
     def check(self, now: float, *, write: bool) -> None:
         """Raise `RateLimited` if this kind of request would be refused."""
@@ -60,18 +102,24 @@ class Limits:
             self._token_wait = min(self._token_wait * 2, _LONGEST_GUESS)
         return RateLimited(ban.status, ban.message, ban.until)
 
-    def quota_low(self, now: float) -> bool:
-        quota = self.quota
-        if quota and quota.reset > now and quota.remaining < quota.limit * _LOW_QUOTA_SHARE:
-            return True
-        return (
-            max(self._everything.until, self._writes.until) > now
-            or self._wrote(_LOW_PER_MINUTE, since=now - 60)
-            or self._wrote(_LOW_PER_HOUR, since=now - 3600)
-        )
+    def affords(self, priority: Priority, now: float) -> bool:
+        return priority is Priority.ESSENTIAL or self._has(_RESERVES[priority], now)
 
-    def _wrote(self, count: int, *, since: float) -> bool:
-        return len(self._written) >= count and self._written[-count] > since
+    def quota_low(self, now: float) -> bool:
+        return not self._has(_QUOTA_LOW, now)
+
+    def _has(self, reserve: _Reserve, now: float) -> bool:
+        if max(self._everything.until, self._writes.until) > now:
+            return False
+        if (quota := self.quota) and quota.reset > now:
+            hours_left = min((quota.reset - now) / HOUR, 1.0)
+            kept = reserve.calls + reserve.calls_per_hour_left * hours_left
+            if quota.remaining < quota.limit * kept:
+                return False
+        return self._creations.share_used(now) < 1 - reserve.creations
+
+    def note_creation(self, now: float) -> None:
+        self._creations.add(now)
 
     def observe(
         self, now: float, headers: Mapping[str, str], error: GitHubError | None, *, write: bool
@@ -87,8 +135,6 @@ class Limits:
         # A secondary limit met by a write may be the one on content, which leaves reads alone.
         ban = self._writes if write and reset is None else self._everything
         if error is None or not _is_limit(error, headers, quota):
-            if write:
-                self._written.append(now)
             ban.next_guess = _FIRST_WAIT
             if reset and core:
                 self._extend(ban, now, reset, 403, "The hourly API quota is used up.")
@@ -104,6 +150,9 @@ class Limits:
             ban.next_guess = min(ban.next_guess * 2, _LONGEST_GUESS)
         if reset and not core:  # search and GraphQL have quotas of their own
             raise RateLimited(error.status, error.message, min(until, now + _LONGEST_WAIT))
+        if ban is self._writes:
+            names_content = bool(_ABOUT_CONTENT.search(error.message))
+            self._creations.refused(now, until - now, names_content=names_content)
         self._extend(ban, now, until, error.status, error.message)
         raise RateLimited(error.status, error.message, ban.until)
 

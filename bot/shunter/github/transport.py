@@ -26,6 +26,8 @@ _CACHE_OVERHEAD = 600
 _READS = ("GET", "HEAD")
 _REDIRECTS = (301, 302, 307, 308)
 _MAX_REDIRECTS = 3
+# These never wait, so counting them would only blur the limit on those that may.
+_NO_CONTENT = re.compile(r"/git/(commits|refs)\b|/graphql$")
 
 
 class Reply(NamedTuple):
@@ -164,7 +166,7 @@ class Transport:
     async def _authenticated(self, request: _Request) -> Reply:
         if "authorization" in request.headers:
             return await self._exchange(request)
-        self.limits.check(self.clock.now(), write=_creates(request))  # before minting a token
+        self.limits.check(self.clock.now(), write=_writes(request))  # before minting a token
         token = await self._credentials.token()
         try:
             return await self._exchange(request.with_header("authorization", f"Bearer {token}"))
@@ -183,8 +185,8 @@ class Transport:
 
     async def _exchange(self, request: _Request) -> Reply:
         method, url, headers, body, for_link = request
-        creates = _creates(request)
-        self.limits.check(self.clock.now(), write=creates)
+        writes = _writes(request)
+        self.limits.check(self.clock.now(), write=writes)
         reading = method in _READS
         if not reading and (lease := current_lease.get()):
             lease.check()
@@ -213,7 +215,9 @@ class Transport:
             or _redirect(url, reply) is not None
         )
         failure = None if fine else error_for(status, reply.headers, reply.body)
-        self.limits.observe(self.clock.now(), reply.headers, failure, write=creates)
+        self.limits.observe(self.clock.now(), reply.headers, failure, write=writes)
+        if writes and not _NO_CONTENT.search(url.raw_path):
+            self.limits.note_creation(self.clock.now())
         if failure:
             raise failure
         return reply
@@ -234,7 +238,7 @@ def _weight(entry: _Remembered) -> int:
     return len(entry.packed) + _CACHE_OVERHEAD
 
 
-def _creates(request: _Request) -> bool:
+def _writes(request: _Request) -> bool:
     """Whether a request counts as a write. A limit on writes must not stop new tokens."""
     return request.method not in _READS and not request.url.raw_path.endswith("/access_tokens")
 

@@ -9,6 +9,7 @@ from shunter.events import Event, Wake, parse_event
 from shunter.lanes import Lane
 from shunter.repositories import RepositoryRecord
 from shunter.runtime import retries
+from shunter.runtime.budgets import Budgets
 from shunter.runtime.calls import call_handler
 from shunter.runtime.records import Repositories
 from shunter.store.documents import Undecodable
@@ -27,7 +28,10 @@ _BATCHES_PER_TURN = 10  # then the timer and other lanes get their chance
 
 
 class Turn:
-    def __init__(self, services: Services, lease: Lease, stopping: asyncio.Event) -> None:
+    def __init__(
+        self, services: Services, budgets: Budgets, lease: Lease, stopping: asyncio.Event
+    ) -> None:
+        self._budgets = budgets
         self._services = services
         self._store = services.store
         self._now = services.clock.now
@@ -184,12 +188,17 @@ class Turn:
             return False
         backoffs = {}
         if ctx := await self._wake_context():
+            installation = ctx.repository.installation if ctx.has_repository else None
+            if installation:  # passes and checks, which make nearly all writes, run on timers
+                await self._budgets.load(installation)
             for name, handler in self._handlers(Wake.name, self._lane.kind).items():
                 backoff = pending.wakes.get(name)
                 if pending.waking or name in due:
                     backoff = await self._try_wake(handler, ctx, backoff)
                 if backoff:
                     backoffs[name] = backoff
+            if installation:
+                self._budgets.save(installation)
         pending.waking, pending.wakes = False, backoffs
         self._store.timers.save(self._name, pending)
         return True

@@ -1,0 +1,59 @@
+"""What is written, and what waits, when GitHub's limits are near."""
+
+from tests.scenarios.project import HOUR, MINUTE, create, finished, say, started
+
+
+def leave_quota(rig, repo, remaining, hours):
+    """Others have used the installation's quota, which is not reset for that long."""
+    quota = rig.github.limits.quota(repo.installation.id, rig.clock.now())
+    quota.used, quota.reset = quota.limit - remaining, int(rig.clock.now() + hours * HOUR)
+
+
+def refusals(rig):
+    return sum(call.status == 403 for call in rig.github.calls)
+
+
+async def test_with_little_quota_ci_and_red_platforms_are_written_and_the_rest_later(rig):
+    repo = await create(rig)
+    leave_quota(rig, repo, 500, hours=4)
+    repo.fail_jobs("win-build")
+    pull = await finished(rig, repo)
+    assert pull.verdicts == {"CI": "failure", "CI / windows": "failure"}
+    assert "linux" in pull.checks["CI"].summary
+    await rig.advance(2 * HOUR)
+    assert pull.verdicts["CI / linux"] == "success"
+
+
+async def test_a_platform_that_waited_for_hours_is_dropped(rig):
+    repo = await create(rig)
+    leave_quota(rig, repo, 100, hours=6)
+    pull = await finished(rig, repo)
+    await rig.advance(6 * HOUR)
+    assert pull.verdicts == {"CI": "success"}
+
+
+async def test_no_pass_waits_to_be_taken_back(rig):
+    repo = await create(rig)
+    pull = await finished(rig, repo)
+    assert set(pull.verdicts.values()) == {"success"} and len(pull.verdicts) == 3
+    leave_quota(rig, repo, 100, hours=1)
+    await say(rig, pull, "/ci run pull.yml")
+    await rig.advance(2 * MINUTE)
+    assert "success" not in pull.verdicts.values()
+
+
+async def test_a_limit_on_checks_is_learnt_once_and_outlives_a_restart(rig):
+    repo = await create(rig)
+    limits = rig.github.limits
+    limits.checks_are_content, limits.content_per_hour = True, 24
+    for _ in range(6):
+        await started(rig, repo)
+    await rig.finish()
+    await rig.advance(4 * HOUR)
+    refused = refusals(rig)
+    assert refused
+    await rig.restart()
+    pulls = [await started(rig, repo) for _ in range(6)]
+    await rig.finish()
+    assert [pull.verdicts["CI"] for pull in pulls] == ["success"] * 6
+    assert refusals(rig) == refused

@@ -24,6 +24,7 @@ from shunter_handlers import (
     redelivery,
     retries,
     rollout,
+    routing,
     runners,
     runs,
     sweep,
@@ -56,7 +57,7 @@ app.steps(
     # Stop what should not run, whatever has failed so far.
     stop=[commands.apply_urgent, cancels.send, branch.delete],
     # Start what should. Only after `observe` and `decide` have succeeded.
-    start=[trust.release_runs, retries.rerun, dispatch.send, validation.check],
+    start=[routing.answer, trust.release_runs, retries.rerun, dispatch.send, validation.check],
     # Always: a pass that no longer holds must be taken back.
     report=[checks.confirm, checks.report, commands.reply, failover.count_experiments],
 )
@@ -81,6 +82,7 @@ for feature in (
     cancels,
     trust,
     runners,
+    routing,
     checks,
     commands,
     check_runs,

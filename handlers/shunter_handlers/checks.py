@@ -1,12 +1,12 @@
 """The verdict, filed as a report on the commit. `check_runs` writes it to GitHub."""
 
 from shunter import App, Call, Context, Pass, Refusal
-from shunter.ci import messages
+from shunter.ci import fleet_messages, messages
 from shunter.ci.inbox import Explain, Override, Refresh, Retry, Start
 from shunter.ci.rules.failover import stuck_runs, stuck_warning
 from shunter.ci.rules.plan import held_back_as_draft
 from shunter.ci.rules.trust import check_override
-from shunter.fleet.labels import fallback_of
+from shunter.fleet.fleets import fallback_fleet
 from shunter.markdown import text
 from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Report
 from shunter.results.summary import Blocker, CheckDetails, write_checks
@@ -137,11 +137,19 @@ async def details_of(ci: Pass) -> CheckDetails:
         blocker=blocker,
         override=None if unread else test.override,
         warnings=await _warnings(ci),
-        fleet=messages.fleet_lines([each.workflow for each in plan.dispatched], test),
+        fleet=_fleet_lines(ci),
         left_out=messages.left_out_lines(change, test, plan, ci.config, verdict),
         takes_commands=change.is_pull,
         refreshes=test.refreshes,
     )
+
+
+def _fleet_lines(ci: Pass) -> list[str]:
+    test, lines = ci.test, fleet_messages.fleet_lines(ci.tracked, ci.test, ci.fleet)
+    has_fleets = bool(test.choices or (test.inputs and test.inputs.rollout.experiments))
+    if test.answered and test.strangers and not ci.cleared and has_fleets:
+        lines.append(fleet_messages.unapproved_line(test.head))
+    return lines
 
 
 async def _warnings(ci: Pass) -> list[str]:
@@ -151,7 +159,7 @@ async def _warnings(ci: Pass) -> list[str]:
     stuck = stuck_runs(ci.tracked, test, ci.health, ci.now) if starved else ()
     variable = await ci.fleet_storage.variable() if runners.variable else None
     warnings = [
-        *(stuck_warning(each, test, fallback_of(runners), starved) for each in stuck),
+        *(stuck_warning(each, test, fallback_fleet(runners), ci.fleet, starved) for each in stuck),
         *test.inputs.notes,
         text(variable.trouble) if variable else "",
         *messages.config_warnings(test.inputs, ci.config_problems, test),

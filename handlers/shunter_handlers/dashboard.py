@@ -111,7 +111,7 @@ def _card(ci: Pass, section: Section, verdict: Verdict, overall: Check) -> Card:
             )
             for each in verdict.platforms
         ),
-        fleets=tuple(sorted({each.label_type for each in dispatches if each.uses_fleet})),
+        fleets=tuple(sorted({each.fleet for each in dispatches if each.uses_fleet})),
     )
 
 

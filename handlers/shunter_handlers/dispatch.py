@@ -1,5 +1,6 @@
 """One dispatch for each planned workflow, sent once, and one run for each dispatch."""
 
+from dataclasses import replace
 from functools import partial
 
 from shunter import Pass, Refused, Unavailable
@@ -11,10 +12,12 @@ from shunter.ci.rules.dispatches import match_run, next_search
 from shunter.ci.rules.inputs import NONCE_LENGTH, build_inputs, nonces_in
 from shunter.ci.state import MAX_SENDS, Dispatch
 from shunter.durations import DAY
+from shunter.fleet.fleets import Fleet
 from shunter.markdown import code
 from shunter.problems import InputError
 from shunter.results.checks import digest
 from shunter.results.triage import retry_key
+from shunter.runners import Table
 from shunter.validate import dispatch_obstacle
 from shunter.workflows import Workflow
 from shunter_handlers import branch, cancels, runs
@@ -119,14 +122,15 @@ def drop_all(ci: Pass) -> None:
         _supersede(ci, ci.test.dispatches.pop(next(iter(ci.test.dispatches))))
 
 
-def inputs_for(ci: Pass, workflow: Workflow, dispatch: Dispatch, label_type: str) -> dict[str, str]:
+def inputs_for(ci: Pass, workflow: Workflow, dispatch: Dispatch, fleet: Fleet) -> dict[str, str]:
     return build_inputs(
         workflow,
         ci.planned_config.workflows[dispatch.workflow],
         ci.change,
         ci.ctx.repository.full_name,
         nonce=dispatch.nonce,
-        label_type=label_type,
+        fleet=fleet,
+        has_tables=bool(ci.tables),
         overrides=dispatch.overrides,
     )
 
@@ -144,15 +148,18 @@ async def _inputs(ci: Pass, files: WorkflowFiles, dispatch: Dispatch) -> dict[st
         dispatch.obstacle = "it applies, but the commit under test does not have the file"
         return None
     if not dispatch.sends:  # a twin must not differ from the first
-        dispatch.label_type = ci.test.fleets[name].label_type
+        decision = ci.test.fleets[name]
+        dispatch.label_type, dispatch.table = decision.label_type, decision.table
     try:
         workflow = await files.workflow(name)
         if problem := dispatch_obstacle(workflow, ci.planned_config.workflows[name]):
             raise InputError(problem)
-        with_prefix = partial(inputs_for, ci, workflow, dispatch)
-        inputs = with_prefix(dispatch.label_type)
-        others = map(with_prefix, ("", "lf.", f"{dispatch.label_type}x."))
-        dispatch.uses_fleet = any(other != inputs for other in others)
+        inputs_on, fleet = partial(inputs_for, ci, workflow, dispatch), ci.fleet(dispatch.fleet)
+        inputs = inputs_on(fleet)
+        prefixes = (replace(fleet, prefix=each) for each in ("", "lf.", f"{fleet.prefix}x."))
+        tables = (replace(fleet, table=each) for each in (Table(), *ci.tables.values()))
+        dispatch.takes_prefix = any(inputs_on(other) != inputs for other in prefixes)
+        dispatch.takes_table = any(inputs_on(other) != inputs for other in tables)
     except InputError as error:
         dispatch.obstacle = f"it cannot be dispatched. {problem_line(error.problems[0])}"
         return None
@@ -182,7 +189,7 @@ async def _send(ci: Pass, dispatch: Dispatch, inputs: dict[str, str]) -> None:
             dispatch.obstacle = f"GitHub refused to start it: {code(refusal.message)}"
         return
     else:
-        where = f" on {dispatch.label_type or 'the default runners'}" if dispatch.uses_fleet else ""
+        where = f" on {dispatch.fleet or 'the default runners'}" if dispatch.uses_fleet else ""
         ci.audit("dispatch", f"Dispatched {workflow}{where}")
         ctx.services.metrics.dispatch_delay.observe(ctx.clock.now() - dispatch.requested_at)
     ci.wake_at(next_search(dispatch, ci.now) or ctx.clock.now() + timing.WEBHOOK_LAG)

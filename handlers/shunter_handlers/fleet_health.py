@@ -8,17 +8,17 @@ from shunter.ci.fleet_storage import SLOT, FleetStorage
 from shunter.ci.storage import Storage
 from shunter.ci.translate import job_from
 from shunter.config import Config, FailoverConfig
+from shunter.fleet.fleets import all_prefixes, table_owners
 from shunter.fleet.health import Health, assess, checks_due, witnesses
-from shunter.fleet.labels import fallback_of, prefixes_of
 from shunter.fleet.queues import (
     BUCKET,
-    News,
+    FeedItem,
     Queues,
     Waiting,
     absorb,
     bucket_of,
     buckets_for,
-    sighting_of,
+    report_of,
 )
 from shunter.fleet.report import Setup
 from shunter.fleet.tallies import OpenBucket
@@ -29,7 +29,7 @@ from shunter.runners import Rollout
 app = App()
 
 _PAGE = 5000
-_CHECKS_PER_LOOK = 20
+_CHECKS_PER_WAKE = 20
 # Without failover a label is still called starved, on the check and on the dashboard.
 _WATCH_ONLY = FailoverConfig(queued_over=timing.LONG_QUEUE)
 
@@ -62,12 +62,12 @@ async def watch_fleets(event: Wake, ctx: Context) -> None:
 async def _note_setup(storage: FleetStorage, config: Config, rollout: Rollout) -> None:
     runners = config.runners
     percentages = {each.name: each.percent for each in rollout.experiments}
-    prefixes = prefixes_of(runners.naming, percentages, runners.canary)
-    prefixes.add(fallback_of(runners) or "")
+    prefixes = all_prefixes(runners, percentages)
     known = await storage.setup()
     setup = Setup(
         # An experiment that has ended still owns its labels in the statistics.
         prefixes=tuple(sorted({*known.prefixes, *prefixes} - {""})),
+        tables=known.tables | table_owners(runners),
         rollout=percentages,
         failover=runners.failover is not None,
         probe_percent=runners.failover.probe_percent if runners.failover else 0.0,
@@ -86,8 +86,8 @@ async def _read_feed(ctx: Context, storage: FleetStorage, queues: Queues) -> boo
     slots: set[float] = set()
     buckets: dict[int, OpenBucket] = {}
     while True:
-        await _count(ctx, storage, queues, buckets, [news for _, news in page])
-        slots |= {news.at // SLOT * SLOT for _, news in page}
+        await _count(ctx, storage, queues, buckets, [item for _, item in page])
+        slots |= {item.at // SLOT * SLOT for _, item in page}
         if len(page) < _PAGE:
             break
         page = await storage.feed(_PAGE, after=page[-1][0])
@@ -101,11 +101,11 @@ async def _count(
     storage: FleetStorage,
     queues: Queues,
     buckets: dict[int, OpenBucket],
-    news: Sequence[News],
+    items: Sequence[FeedItem],
 ) -> None:
     now = ctx.clock.now()
-    buckets |= await storage.buckets(buckets_for(news, now) - buckets.keys())
-    absorb(queues, buckets, news, now)
+    buckets |= await storage.buckets(buckets_for(items, now) - buckets.keys())
+    absorb(queues, buckets, items, now, (await storage.setup()).tables)
 
 
 async def _confirm(
@@ -118,7 +118,7 @@ async def _confirm(
 ) -> None:
     """A lost webhook looks like a waiting job, so read the runs that make a label look starved."""
     now = ctx.clock.now()
-    for _ in range(_CHECKS_PER_LOOK):
+    for _ in range(_CHECKS_PER_WAKE):
         by_label, due = queues.by_label(), checks_due(queues, health, policy)
         suspects = (job for label in due if due[label] <= now for job in witnesses(by_label[label]))
         job = next((job for job in suspects if job.run_id not in confirmed), None)
@@ -140,7 +140,7 @@ async def _trunk_lanes(ctx: Context, queues: Queues) -> set[str]:
     return trunk
 
 
-async def _read_run(ctx: Context, queues: Queues, suspect: Waiting) -> list[News]:
+async def _read_run(ctx: Context, queues: Queues, suspect: Waiting) -> list[FeedItem]:
     try:
         jobs = [job_from(job) for job in await ctx.repo.jobs(suspect.run_id)]
     except NotFound:
@@ -150,7 +150,7 @@ async def _read_run(ctx: Context, queues: Queues, suspect: Waiting) -> list[News
     for job_id, job in list(queues.waiting.items()):
         if job.run_id == suspect.run_id and job_id not in listed:
             del queues.waiting[job_id]
-    return list(filter(None, (sighting_of(job, suspect.lane, now) for job in jobs)))
+    return list(filter(None, (report_of(job, suspect.lane, now) for job in jobs)))
 
 
 def _wake_affected(ctx: Context, queues: Queues, old: Health, new: Health, now: float) -> None:

@@ -15,6 +15,7 @@ from shunter.ci.rules.plan import (
     native_types,
     orphans,
 )
+from shunter.ci.rules.routing import questions_by_workflow
 from shunter.ci.state import Change, PlanInputs
 from shunter.config import CONFIG_PATH, Config
 from shunter.github import models
@@ -70,8 +71,8 @@ async def _read_inputs(ci: Pass) -> PlanInputs:
         matches = match_workflows(config, base, Trigger(change, action=action))
         notes.append("The changed paths take too long to match, so path filters count as met.")
 
-    rollout = config.runners.inline
-    if config.runners.rollout is not None and change.kind != "push":
+    rollout, questions = config.runners.inline, questions_by_workflow(base, change.kind)
+    if config.runners.rollout is not None and (change.kind != "push" or questions):
         rollout, trouble = await load_rollout(ctx, config.runners.rollout)
         notes += filter(None, [trouble])
     if change.is_pull and not complete:
@@ -86,6 +87,7 @@ async def _read_inputs(ci: Pass) -> PlanInputs:
         else "",
         expects_more=expects_more(base, trigger),
         reacts_to=native_types(base),
+        questions=questions,
         rollout=rollout.for_users((change.author, actor)),
         actor=actor,
         notes=tuple(notes),

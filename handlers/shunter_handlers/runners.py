@@ -1,11 +1,13 @@
-"""Runs the determinator, which picks a fleet for each workflow that is dispatched."""
+"""Runs the determinator, which picks a fleet for each dispatched or routed workflow."""
 
 from shunter import App, Call, Context, Pass, Refusal
 from shunter.ci.inbox import ChooseRunners
 from shunter.ci.rules import fleets
+from shunter.ci.rules.routing import pusher_unknown
 from shunter.ci.state import Diversion
-from shunter.runners import Choice, choices_from_labels, decide
-from shunter_handlers import dispatch
+from shunter.fleet.trunk import naming_for
+from shunter.runners import Choice, Request, choices_from_labels, decide
+from shunter_handlers import dispatch, run_pools
 
 app = App()
 
@@ -31,28 +33,50 @@ def set_choice(ci: Pass, request: ChooseRunners) -> None:
 
 async def choose(ci: Pass) -> None:
     """Decide once per plan, and again only when a label or a command changes the choice."""
-    test, config = ci.test, ci.planned_config
+    test, change, runners = ci.test, ci.change, ci.planned_config.runners
     assert test.inputs is not None
     # `/ci runners` replaces the labels until `auto`.
-    by_label = choices_from_labels(ci.change.labels, config.runners.labels)
+    by_label = choices_from_labels(change.labels, runners.labels)
     choices = (ci.state.runners,) if ci.state.runners else by_label
-    changed = choices != test.choices
-    if changed:
+    if choices != test.choices:
         if any(each.uses_fleet for each in test.dispatches.values()):
             ci.require("runs")  # a run that has ended unheard of must not be restarted
-        test.choices = choices
+        test.choices, test.choice_pending = choices, True
         forget(ci)
-    for planned in ci.plan.dispatched:
-        if (workflow := planned.workflow) not in test.fleets:
-            repository, rules = ci.ctx.repository.full_name, ci.ctx.services.app.runner_rules
-            request = fleets.determinator_request(planned, ci.change, test, config, repository)
-            decision = decide(test.inputs.rollout, request, config.runners.naming, rules)
-            test.fleets[workflow] = decision
-            diversion = test.diversions.get(workflow)
-            if diversion and not decision.chosen and decision.label_type == diversion.source:
-                divert(ci, workflow, diversion)
-    if changed:
-        _restart_unfinished(ci)
+    asking, naming = requests(ci), runners.naming
+    if change.kind == "push":
+        naming = naming_for(runners, change.branch, ci.ctx.repository.default_branch)
+    for route in ci.routes:
+        if route.key not in asking:
+            test.fleets.pop(route.key, None)
+    for key, request in asking.items():
+        if key not in test.fleets:
+            decision = decide(
+                test.inputs.rollout, request, naming, ci.ctx.services.app.runner_rules
+            )
+            test.fleets[key] = decision
+            diversion = test.diversions.get(key)
+            if diversion and not decision.chosen and fleets.name_of(decision) == diversion.source:
+                divert(ci, key, diversion)
+    if test.choice_pending:
+        await _restart_unfinished(ci)
+        test.choice_pending = False
+
+
+def requests(ci: Pass) -> dict[str, Request]:
+    """What the determinator is asked, by key. A stranger's routed runs get the default runners."""
+    config, test, change = ci.planned_config, ci.test, ci.change
+    asked = {
+        each.workflow: (each.workflow, fleets.question_of(config.workflows[each.workflow]))
+        for each in ci.plan.dispatched
+    }
+    if ci.cleared and not pusher_unknown(change, test, announced=ci.head_seen is not None):
+        asked |= {route.key: (route.workflow, route.question) for route in ci.routes}
+    repository, canary = ci.ctx.repository.full_name, config.runners.canary
+    return {
+        key: fleets.determinator_request(workflow, question, change, test, repository, canary)
+        for key, (workflow, question) in asked.items()
+    }
 
 
 def forget(ci: Pass) -> None:
@@ -60,22 +84,27 @@ def forget(ci: Pass) -> None:
     ci.test.fleets = {}
 
 
-def divert(ci: Pass, workflow: str, diversion: Diversion) -> str:
-    """Put the workflow on failover's fleet. Returns the reason, in plain text."""
-    test = ci.test
-    test.diversions[workflow] = diversion
-    test.fleets[workflow] = fleets.diverted(
-        test.fleets[workflow], diversion, fleets.experiments_of(test), ci.planned_config.runners
-    )
-    return test.fleets[workflow].reasons[0]
+def divert(ci: Pass, key: str, diversion: Diversion) -> str:
+    """Put the tracked run on failover's fleet. Returns the reason, in plain text."""
+    test, target = ci.test, ci.fleet(diversion.target)
+    declared, runners = fleets.experiments_of(test), ci.planned_config.runners
+    test.diversions[key] = diversion
+    test.fleets[key] = fleets.diverted(test.fleets[key], diversion, target, declared, runners)
+    return test.fleets[key].reasons[0]
 
 
-def _restart_unfinished(ci: Pass) -> None:
+async def _restart_unfinished(ci: Pass) -> None:
     test = ci.test
     for workflow, sent in list(test.dispatches.items()):
-        run = ci.facts.runs.get(sent.run_id or 0)
+        run, decision = ci.facts.runs.get(sent.run_id or 0), test.fleets.get(workflow)
         over = sent.obstacle or workflow in test.user_cancels or (run is not None and run.finished)
-        if not over and fleets.on_other_fleet(sent, test.fleets.get(workflow)):
-            dispatch.renew(ci, workflow)
-            label_type = test.fleets[workflow].label_type or "the default runners"
-            ci.audit("fleet", f"Restarting {workflow} on {label_type}")
+        if over or decision is None or not fleets.on_other_fleet(sent, decision):
+            continue
+        name = fleets.name_of(decision)
+        if decision.label_type == sent.label_type:
+            move = await run_pools.transfer(ci, workflow, sent.fleet, name)
+            if not move.needs.differs:  # neither table has a row for any of its jobs
+                sent.table = decision.table
+                continue
+        dispatch.renew(ci, workflow)
+        ci.audit("fleet", f"Restarting {workflow} on {name or 'the default runners'}")

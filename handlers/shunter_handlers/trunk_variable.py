@@ -7,8 +7,10 @@ from shunter.ci import configs, timing
 from shunter.ci.fleet_storage import FleetStorage, Variable
 from shunter.config import Config
 from shunter.durations import HOUR, MINUTE
-from shunter.fleet.trunk import after_failover, trunk_prefix
+from shunter.fleet.fleets import Fleet, fallback_fleet
+from shunter.fleet.trunk import after_failover, naming_for
 from shunter.github import NotFound, Refused
+from shunter.runners import Request, decide
 
 app = App()
 
@@ -50,15 +52,16 @@ async def keep_variable(event: Wake, ctx: Context) -> None:
 
 async def _wanted(ctx: Context, storage: FleetStorage, config: Config) -> str:
     rollout = await configs.known_rollout(ctx, config, max_age=configs.MAX_AGE)
-    repository, rules = ctx.repository, ctx.services.app.runner_rules
-    usual = trunk_prefix(
-        config.runners, rollout, repository.full_name, repository.default_branch, rules
-    )
-    health, now = await storage.health(), ctx.clock.now()
-    if not (unhealthy := health.labels(now, "starved", "recovering")):
+    runners, branch = config.runners, ctx.repository.default_branch
+    request = Request(repository=ctx.repository.full_name, branch=branch, canary=runners.canary)
+    naming = naming_for(runners, branch, branch)
+    usual = decide(rollout, request, naming, ctx.services.app.runner_rules).label_type
+    health, now, fallback = await storage.health(), ctx.clock.now(), fallback_fleet(runners)
+    if fallback is None or not (unhealthy := health.labels(now, "starved", "recovering")):
         return usual
     ctx.wake(after=min(health.outages[label].over_at for label in unhealthy) - now)
-    return after_failover(usual, config.runners, rollout, health, await storage.moves(), now)
+    moves = await storage.moves()
+    return after_failover(Fleet(usual), fallback, runners, rollout, health, moves, now).prefix
 
 
 async def _write(ctx: Context, name: str, value: str) -> None:

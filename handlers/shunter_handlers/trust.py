@@ -19,7 +19,7 @@ async def check(ci: Pass) -> None:
     """Find out which of the people behind the head are not trusted."""
     test, people = ci.test, people_behind(ci.change, ci.state.heads_seen)
     commanded = any(map(needs_runs, ci.inbox))
-    unvetted = test.vetted != people and (commanded or bool(ci.plan.dispatched))
+    unvetted = test.vetted != people and (commanded or bool(ci.plan.dispatched or ci.routes))
     if unvetted or (commanded and not ci.cleared):  # someone may have been given access since
         test.strangers = tuple(await strangers_among(ci.ctx, people, ci.config.trust))
         test.vetted = people

@@ -21,7 +21,7 @@ FAMILIES = {
     "evidence/*": "shunter.results.facts:Evidence",
     "fleet/bucket/300/*": "shunter.fleet.tallies:OpenBucket",
     "fleet/bucket/3600/*": "shunter.fleet.tallies:Bucket",
-    "fleet/feed/*": "shunter.fleet.queues:News",
+    "fleet/feed/*": "shunter.fleet.queues:FeedItem",
     "fleet/health": "shunter.fleet.health:Health",
     "fleet/makeshift-rollout": "shunter.runners:Rollout",
     "fleet/move-count": "builtins:int",

@@ -2,7 +2,6 @@ import pytest
 
 from shunter.config import FailoverConfig
 from shunter.fleet.health import Health, assess
-from shunter.fleet.labels import fleet_of, label_of, with_prefix
 from shunter.fleet.queues import Activity, Queues, Waiting
 
 POLICY = FailoverConfig(queued_over=30, recovery=100)
@@ -63,11 +62,3 @@ def test_each_relapse_doubles_the_way_back_up_to_a_limit():
         health = look(queue(started=now + 1), now + 2, health)
         recoveries.append(health.outages["a"].recovery)
     assert recoveries == [100, 200, 400, 800, 800]
-
-
-def test_labels_and_prefixes():
-    label = label_of(["self-hosted", "LF.gpu2.Linux"])
-    assert label == "lf.gpu2.linux, self-hosted"
-    assert fleet_of(label, ["lf.", "lf.gpu2.", "gpu2."]) == "lf.gpu2."
-    assert with_prefix(label, "lf.gpu2.", "mt-") == "mt-linux, self-hosted"
-    assert with_prefix("linux", "", "lf.") == "linux"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from shunter.fleet.queues import Queues, RunEnded, absorb, buckets_for, sighting_of
+from shunter.fleet.queues import Queues, RunEnded, absorb, buckets_for, report_of
 from shunter.fleet.tallies import MAX_LABELS, OTHER_LABELS, OpenBucket, Tally, merge
 from shunter.results.facts import Job
 
@@ -28,11 +28,11 @@ class Tracker:
     def __init__(self):
         self.queues, self.buckets = Queues(), defaultdict(OpenBucket)
 
-    def take(self, news, now):
-        absorb(self.queues, {at: self.buckets[at] for at in buckets_for(news, now)}, news, now)
+    def take(self, items, now):
+        absorb(self.queues, {at: self.buckets[at] for at in buckets_for(items, now)}, items, now)
 
     def see(self, job, at):
-        self.take([sighting_of(job, "lane", at)], at)
+        self.take([report_of(job, "lane", at)], at)
 
     @property
     def labels(self):
@@ -82,6 +82,6 @@ def test_the_end_of_a_run_clears_jobs_whose_events_were_lost_but_not_a_later_att
 def test_a_label_for_each_job_cannot_grow_a_bucket_without_end():
     tracker = Tracker()
     jobs = [reports(0, 1, label=f"run-{n}")[1] for n in range(MAX_LABELS + 20)]
-    news = [sighting_of(replace(job, id=n), "lane", T0 + 2) for n, job in enumerate(jobs)]
-    tracker.take(news, T0 + 2)
+    items = [report_of(replace(job, id=n), "lane", T0 + 2) for n, job in enumerate(jobs)]
+    tracker.take(items, T0 + 2)
     assert (len(tracker.labels), tracker.labels[OTHER_LABELS].started) == (MAX_LABELS + 1, 20)

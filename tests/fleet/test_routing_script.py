@@ -48,6 +48,7 @@ async def run_script(rig, run, folder, *, permissions=None, during_pause=None, *
     github = {
         "token": issue_token(world, run.repo.installation, permissions or {"checks": "read"}),
         "event": {**cause.payload, "inputs": run.inputs},
+        "event_name": cause.event,
         "sha": cause.sha,
         "ref_name": cause.ref.split("/", 2)[2],
     }

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from shunter.ci.rules.plan import WorkflowTriggers
 from shunter.config.inputs import RUN_INPUT
 from shunter.durations import DAY
+from shunter.fleet.routing import questions_in
 from shunter.github import models
 from shunter.problems import InputError
 from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
@@ -97,4 +98,11 @@ def _read_triggers(name: str, source: bytes) -> WorkflowTriggers | InputError:
     except InputError as error:
         return error.with_traceback(None)
     declared = map(str.casefold, workflow.dispatch_inputs or ())
-    return WorkflowTriggers(workflow.name or "", dict(workflow.triggers), RUN_INPUT in declared)
+    callees = filter(None, map(local_callee, workflow.jobs.values()))
+    return WorkflowTriggers(
+        workflow.name or "",
+        dict(workflow.triggers),
+        RUN_INPUT in declared,
+        questions=questions_in(workflow),
+        calls=tuple({path.rpartition("/")[2] for path in callees}),
+    )

@@ -14,12 +14,13 @@ from shunter.fleet.health import Health
 from shunter.fleet.queues import (
     BUCKET,
     REMEMBERED,
+    FeedItem,
     HeadRouted,
-    News,
+    JobGrouped,
+    JobReport,
     Queues,
     RunEnded,
-    Sighting,
-    sighting_of,
+    report_of,
 )
 from shunter.fleet.report import FleetReport, Move, Records, Setup, build_report
 from shunter.fleet.tallies import Bucket, OpenBucket, merge
@@ -56,25 +57,27 @@ class FleetStorage:
     # The feed
 
     def note_job(self, job: Job, lane: Lane, now: float) -> None:
-        if sighting := sighting_of(job, str(lane), now):
-            self.note(sighting)
+        if report := report_of(job, str(lane), now):
+            self.note(report)
 
-    def note(self, news: News) -> None:
-        match news:
-            case Sighting():
-                name = f"job/{news.id}/{news.status[:20]}"
+    def note(self, item: FeedItem) -> None:
+        match item:
+            case JobReport():
+                name = f"job/{item.id}/{item.status[:20]}"
+            case JobGrouped():
+                name = f"group/{item.id}"
             case RunEnded():
-                name = f"run/{news.run_id}"
+                name = f"run/{item.run_id}"
             case HeadRouted():
-                name = f"head/{news.head}"
-        self._store.put_later(self._slot(news.at) + name, news, ttl=REMEMBERED)
+                name = f"head/{item.head}"
+        self._store.put_later(self._slot(item.at) + name, item, ttl=REMEMBERED)
 
     def wake_reader(self, now: float) -> None:
         """Have the repository's lane read the feed. All who ask within a minute share one read."""
         self._store.wake(str(self._lane), (now // MINUTE + 1) * MINUTE)
 
-    async def feed(self, limit: int, after: str | None = None) -> list[tuple[str, News]]:
-        kind: Any = News
+    async def feed(self, limit: int, after: str | None = None) -> list[tuple[str, FeedItem]]:
+        kind: Any = FeedItem
         return await self._store.scan(self._prefix + "feed/", kind, after=after, limit=limit)
 
     async def clear_feed(self, times: Iterable[float]) -> None:

@@ -1,8 +1,7 @@
 """What a change's checks say beside the results of its runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from shunter.ci.rules.fleets import fleet_name, on_other_fleet
 from shunter.ci.rules.plan import Plan
 from shunter.ci.rules.tracking import why_not_awaited
 from shunter.ci.rules.trust import approval_command
@@ -100,34 +99,6 @@ def left_out_lines(
     if others and not counted:  # the tests may be started in some other way
         lines.append(f"{listing(others, 30)}: no {code(change.kind)} trigger.")
     return lines
-
-
-def fleet_lines(workflows: Iterable[str], test: HeadTest) -> list[str]:
-    """One line for each distinct decision of the determinator."""
-    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    lines = []
-    for workflow in workflows:
-        decision, dispatch = test.fleets.get(workflow), test.dispatches.get(workflow)
-        if decision is None:
-            continue
-        if dispatch is not None and dispatch.sends and not dispatch.uses_fleet:
-            lines.append(f"{code(workflow)} takes no prefix, and picks its own runners.")
-        elif dispatch is not None and on_other_fleet(dispatch, decision):
-            lines.append(
-                f"{code(workflow)} ran on {fleet_name(dispatch.label_type)}. "
-                f"A retry would use {fleet_name(decision.label_type)}."
-            )
-        else:
-            groups.setdefault((decision.label_type, decision.reasons), []).append(workflow)
-        if dispatch is not None and dispatch.probes:
-            lines.append(
-                f"{code(workflow)} is one of the few runs sent to find out whether "
-                f"{listing(list(dispatch.probes))} has runners again. If not, it is moved."
-            )
-    return [
-        f"{listing(names, 30)} on {fleet_name(label_type)}: {' '.join(map(text, reasons))}"
-        for (label_type, reasons), names in groups.items()
-    ] + lines
 
 
 def config_warnings(inputs: PlanInputs, problems: Sequence[Problem], test: HeadTest) -> list[str]:

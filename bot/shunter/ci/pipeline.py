@@ -16,10 +16,12 @@ from shunter.ci.inbox import HeadSeen, Item, Origin, needs_runs
 from shunter.ci.rules import gate, trust
 from shunter.ci.rules.fleets import known_prefixes
 from shunter.ci.rules.plan import Plan, make_plan
+from shunter.ci.rules.routing import Route, routes_of
 from shunter.ci.rules.tracking import track_runs
 from shunter.ci.state import AuditEntry, Change, HeadTest, LaneState, PendingCommand, PendingReply
 from shunter.ci.storage import Storage
 from shunter.config import Config
+from shunter.fleet.fleets import Fleet
 from shunter.fleet.health import Health
 from shunter.github import GitHubError, RateLimited
 from shunter.lanes import Lane, pull_branch
@@ -27,6 +29,7 @@ from shunter.problems import Problem
 from shunter.results.facts import RunFacts
 from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import Verdict, judge
+from shunter.runners import Table
 from shunter.store import StoreError
 
 if TYPE_CHECKING:
@@ -115,6 +118,18 @@ class Pass:
         """Why that workflow may not start now, and until when. None if it may."""
         debounce = gate.debounce(self.change, self.test, self.head_seen, self.planned_config)
         return gate.wait_for(workflow, self.test, self.cleared, debounce, self.config, self.now)
+
+    @property
+    def routes(self) -> list[Route]:
+        return routes_of(self.change, self.test, self.facts, self.ctx.repository.default_branch)
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """Those of the plan, and any that the config has gained since, for failover."""
+        return {**self.config.runners.fleets, **self.planned_config.runners.fleets}
+
+    def fleet(self, name: str) -> Fleet:
+        return Fleet.named(name, self.tables)
 
     @property
     def prefixes(self) -> tuple[str, ...]:

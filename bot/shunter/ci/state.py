@@ -11,7 +11,9 @@ from msgspec import Struct, field
 from shunter.ci import timing
 from shunter.ci.inbox import HeadSeen, Origin
 from shunter.durations import MINUTE
+from shunter.fleet.fleets import fleet_name
 from shunter.fleet.needs import Needs
+from shunter.fleet.routing import Question
 from shunter.problems import Problem
 from shunter.results.checks import digest
 from shunter.runners import Choice, Decision, Rollout
@@ -79,6 +81,7 @@ class PlanInputs(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fault: str = ""  # Markdown: why this plan cannot be what the maintainers meant
     expects_more: bool = False  # GitHub may start runs that the plan cannot foresee
     reacts_to: tuple[str, ...] = ()  # the `pull_request` types on which GitHub starts runs
+    questions: dict[str, tuple[Question, ...]] = {}  # of routing jobs, by workflow
     rollout: Rollout = field(default_factory=Rollout)
     actor: str = ""
     notes: tuple[str, ...] = ()  # Markdown
@@ -115,7 +118,10 @@ class Dispatch(RunStart, kw_only=True, omit_defaults=True):
     nonce: str
     requested_at: float = field(name="wished_at")
     label_type: str = ""
-    uses_fleet: bool = False  # whether another `label_type` would change its inputs
+    table: str = ""
+    # Whether another prefix, or another table, would change its inputs.
+    takes_prefix: bool = field(default=False, name="uses_fleet")
+    takes_table: bool = False
     overrides: dict[str, str] = field(default_factory=dict)  # inputs from a command or handler
     not_before: float = 0.0
     run_id: int | None = None
@@ -124,6 +130,14 @@ class Dispatch(RunStart, kw_only=True, omit_defaults=True):
     failed_before: tuple[str, ...] = ()
     earlier_attempts: int = 0  # of the runs that retries replaced
     probes: tuple[str, ...] = ()  # the starved labels that it is sent to try
+
+    @property
+    def fleet(self) -> str:
+        return fleet_name(self.label_type, self.table)
+
+    @property
+    def uses_fleet(self) -> bool:
+        return self.takes_prefix or self.takes_table
 
     @property
     def unsent(self) -> bool:
@@ -141,7 +155,7 @@ class Rerun(RunStart, kw_only=True, omit_defaults=True):
 class Diversion(Struct, frozen=True):
     """Failover put a workflow on another fleet, where it stays for this head."""
 
-    source: str  # prefixes
+    source: str  # the names of fleets
     target: str
     labels: tuple[str, ...]
     cause: Literal["moved", "starved", "recovering"]  # only `moved` had a run to cancel
@@ -196,11 +210,19 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
 
     # runners
     choices: tuple[Choice, ...] = ()
-    fleets: dict[str, Decision] = field(default_factory=dict)  # by workflow
-    diversions: dict[str, Diversion] = field(default_factory=dict)  # by workflow
+    choice_pending: bool = False  # dispatches have yet to follow a change of `choices`
+    fleets: dict[str, Decision] = field(default_factory=dict)  # by `TrackedRun.key`
+    diversions: dict[str, Diversion] = field(default_factory=dict)  # likewise
+
+    # routing
+    answered: dict[str, tuple[str, bool]] = field(default_factory=dict)  # fleet, and `chosen`
+    rerouted: dict[str, tuple[str, ...]] = field(default_factory=dict)  # fleets taken back
+
+    # run_pools
+    needs: dict[str, Needs] = field(default_factory=dict)
 
     # failover
-    needs: dict[str, Needs] = field(default_factory=dict)  # by workflow
+    routed_probes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in `Dispatch`
     routed: tuple[str, ...] | None = None  # the experiments that the statistics have for it
 
     # branch
@@ -242,6 +264,10 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.findings is None and self.inputs is not None:
             self.findings = self.inputs.findings
+
+    def probes_of(self, key: str) -> tuple[str, ...]:
+        sent = self.dispatches.get(key)
+        return sent.probes if sent else self.routed_probes.get(key, ())
 
     def expect_runs(self, until: float) -> None:
         """Keep `CI` from passing before then, since another run may be about to start."""

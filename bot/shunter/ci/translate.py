@@ -72,6 +72,7 @@ def job_from(job: models.WorkflowJob) -> Job:
         labels=tuple(label[:_MAX_NAME] for label in job.labels[:_MAX_LABELS]),
         url=job.html_url or "",
         check_id=int(check_id) if check_id.isdecimal() else None,
+        runner_group=(job.runner_group_name or "")[:100],
         had_runner=bool(job.runner_name),
         failed_step=next(failed_steps, "")[:_MAX_NAME],
         created_at=_seconds(job.created_at),

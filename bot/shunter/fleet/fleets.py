@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shunter.config import RunnersConfig
 from shunter.fleet.pools import pool_for, runner_in
-from shunter.runners import Decision, Runner, Table
+from shunter.runners import Runner, Table
 
 _JOINER = "+"  # neither a prefix nor an experiment's name can hold it
 
@@ -19,16 +19,12 @@ class Fleet:
     table: Table = Table()  # noqa: RUF009 (frozen)
 
     @classmethod
-    def of(cls, decision: Decision, runners: RunnersConfig) -> "Fleet":
-        return cls.named(fleet_name(decision.label_type, decision.table), runners)
-
-    @classmethod
-    def named(cls, name: str, runners: RunnersConfig) -> "Fleet":
+    def named(cls, name: str, tables: Mapping[str, Table]) -> "Fleet":
         """A table that the config no longer has replaces nothing."""
         prefix, joiner, table_name = name.partition(_JOINER)
-        if not joiner and name in runners.fleets:
+        if not joiner and name in tables:
             prefix, table_name = "", name
-        return cls(prefix, table_name, runners.fleets.get(table_name, Table()))
+        return cls(prefix, table_name, tables.get(table_name, Table()))
 
     @property
     def name(self) -> str:
@@ -86,7 +82,7 @@ def all_prefixes(runners: RunnersConfig, experiments: Iterable[str]) -> set[str]
 
 def table_owners(runners: RunnersConfig) -> dict[str, str]:
     """The name of the table that gives each pool. Of several, the first in the config."""
-    fleets = [Fleet.named(name, runners) for name in runners.fleets]
+    fleets = [Fleet.named(name, runners.fleets) for name in runners.fleets]
     return {pool: fleet.name for fleet in reversed(fleets) for pool in sorted(fleet.table_pools)}
 
 

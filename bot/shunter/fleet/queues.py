@@ -1,12 +1,13 @@
 """Following the runner queues through reports on jobs, which may come late, twice or never."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from shunter.fleet.pools import pool_of
-from shunter.fleet.tallies import OpenBucket
+from shunter.fleet.pools import in_group, pool_of
+from shunter.fleet.tallies import OTHER_LABELS, OpenBucket
 from shunter.results.facts import Job
 
 BUCKET = 300
@@ -17,19 +18,28 @@ _ACTIVITY_KEPT = 3 * 3600.0
 _RUNNING_KEPT = 20
 
 
-class Sighting(Struct, frozen=True, tag=True, omit_defaults=True):
+class JobReport(Struct, frozen=True, tag="Sighting", omit_defaults=True):
     """A job, as a webhook or the API showed it at that time."""
 
     at: float
     id: int
     run_id: int
     lane: str
-    label: str
+    label: str  # its pool, as far as its labels tell
     status: str
     created_at: float
     started_at: float | None = None  # None unless a runner took it
     ended_at: float | None = None
     passed: bool | None = None  # None when it is unfinished or was cancelled
+    group: str = ""  # of the runner that took it
+
+
+class JobGrouped(Struct, frozen=True, tag=True):
+    """A queued job's pool with its runner group, which only its workflow's files tell."""
+
+    at: float
+    id: int
+    pool: str
 
 
 class RunEnded(Struct, frozen=True, tag=True):
@@ -47,7 +57,7 @@ class HeadRouted(Struct, frozen=True, tag=True):
     experiments: tuple[str, ...]
 
 
-News = Sighting | RunEnded | HeadRouted
+FeedItem = JobReport | JobGrouped | RunEnded | HeadRouted
 
 
 class Waiting(Struct, frozen=True, omit_defaults=True):
@@ -65,7 +75,7 @@ class Activity(Struct, omit_defaults=True):
     freed_at: float | None = None  # when a job first ended after that
     running: list[int] = field(default_factory=list)  # the latest few jobs that have not ended
 
-    def note(self, job: Sighting, started_at: float, *, is_new: bool) -> None:
+    def note(self, job: JobReport, started_at: float, *, is_new: bool) -> None:
         self.last_start = max(self.last_start, started_at)
         ends = [each for each in (self.freed_at, job.ended_at) if each and each > self.last_start]
         self.freed_at = min(ends, default=None)
@@ -83,7 +93,7 @@ class Queues(Struct, omit_defaults=True):
         """The jobs that wait for a runner, the oldest first."""
         found = defaultdict(list)
         for job in sorted(self.waiting.values(), key=lambda job: job.since):
-            if not job.gated:
+            if job.label and not job.gated:
                 found[job.label].append(job)
         return dict(found)
 
@@ -91,15 +101,15 @@ class Queues(Struct, omit_defaults=True):
         return self.activity.get(label) or Activity()
 
 
-def sighting_of(job: Job, lane: str, at: float) -> Sighting | None:
+def report_of(job: Job, lane: str, at: float) -> JobReport | None:
     """None for a job that tells nothing about runners."""
-    if not job.labels or job.skipped or job.created_at is None:
+    if job.skipped or job.created_at is None:
         return None
     # GitHub gives a queued job a `started_at` too.
     started_at = job.started_at if job.had_runner or job.status == "in_progress" else None
     if started_at is not None and job.finished and (job.completed_at or at) < job.created_at:
         return None  # a partial re-run copies the jobs that it keeps, under new ids
-    return Sighting(
+    return JobReport(
         at=at,
         id=job.id,
         run_id=job.run_id,
@@ -110,6 +120,7 @@ def sighting_of(job: Job, lane: str, at: float) -> Sighting | None:
         started_at=None if job.status == "queued" else started_at,
         ended_at=job.completed_at if job.finished else None,
         passed=not job.failed if job.finished and job.conclusion != "cancelled" else None,
+        group=job.runner_group,
     )
 
 
@@ -117,11 +128,11 @@ def bucket_of(moment: float) -> int:
     return int(moment // BUCKET) * BUCKET
 
 
-def buckets_for(news: Iterable[News], now: float) -> set[int]:
+def buckets_for(items: Iterable[FeedItem], now: float) -> set[int]:
     """The buckets that `absorb` needs."""
     moments: list[float | None] = [now]
-    for item in news:
-        if isinstance(item, Sighting):
+    for item in items:
+        if isinstance(item, JobReport):
             moments += [item.created_at, item.started_at, item.ended_at]
         elif isinstance(item, HeadRouted):
             moments.append(item.began_at)
@@ -129,17 +140,24 @@ def buckets_for(news: Iterable[News], now: float) -> set[int]:
 
 
 def absorb(
-    queues: Queues, buckets: Mapping[int, OpenBucket], news: Iterable[News], now: float
+    queues: Queues,
+    buckets: Mapping[int, OpenBucket],
+    items: Iterable[FeedItem],
+    now: float,
+    table_pools: Collection[str] = (),
 ) -> None:
     """Take in reports. Taking one in again changes nothing."""
-    for item in sorted(news, key=lambda item: item.at):
+    for item in sorted(items, key=lambda item: (item.at, isinstance(item, JobGrouped))):
         if isinstance(item, RunEnded):
             _end_run(queues, item)
         elif isinstance(item, HeadRouted):
             if bucket := buckets.get(bucket_of(item.began_at)):
                 bucket.heads[item.head] = item.experiments
+        elif isinstance(item, JobGrouped):
+            if known := queues.waiting.get(item.id):
+                queues.waiting[item.id] = replace(known, label=item.pool)
         elif item.status in ("in_progress", "completed"):
-            _dequeue(queues, buckets, item)
+            _dequeue(queues, buckets, item, table_pools)
         else:
             _enqueue(queues, buckets, item)
 
@@ -157,7 +175,7 @@ def absorb(
         tally.oldest_waiting = max(tally.oldest_waiting, now - jobs[0].since)
 
 
-def _enqueue(queues: Queues, buckets: Mapping[int, OpenBucket], job: Sighting) -> None:
+def _enqueue(queues: Queues, buckets: Mapping[int, OpenBucket], job: JobReport) -> None:
     origin = buckets.get(bucket_of(job.created_at))
     if origin is None or job.id in origin.dequeued:
         return
@@ -168,10 +186,14 @@ def _enqueue(queues: Queues, buckets: Mapping[int, OpenBucket], job: Sighting) -
     # So a `queued` that comes well after the job was created dates the queueing itself.
     on_time = known is None and job.at <= job.created_at + _WEBHOOK_LAG
     since = job.created_at if on_time and not gated else job.at
-    queues.waiting[job.id] = Waiting(job.label, job.run_id, job.lane, since, gated)
+    queues.waiting[job.id] = Waiting(
+        known.label if known else job.label, job.run_id, job.lane, since, gated
+    )
 
 
-def _dequeue(queues: Queues, buckets: Mapping[int, OpenBucket], job: Sighting) -> None:
+def _dequeue(
+    queues: Queues, buckets: Mapping[int, OpenBucket], job: JobReport, table_pools: Collection[str]
+) -> None:
     known = queues.waiting.pop(job.id, None)
     if origin := buckets.get(bucket_of(job.created_at)):
         origin.dequeued.add(job.id)
@@ -179,19 +201,23 @@ def _dequeue(queues: Queues, buckets: Mapping[int, OpenBucket], job: Sighting) -
         return
     bucket = buckets.get(bucket_of(job.started_at))
     is_new = bucket is not None and job.id not in bucket.started
-    queues.activity.setdefault(job.label, Activity()).note(job, job.started_at, is_new=is_new)
+    # The runner serves jobs that name its group, and those that name only its labels.
+    grouped = in_group(job.label, job.group)
+    for pool in {job.label, grouped} - {""}:
+        queues.activity.setdefault(pool, Activity()).note(job, job.started_at, is_new=is_new)
+    pool = job.label if job.label and grouped not in table_pools else grouped or OTHER_LABELS
     if bucket is not None and is_new:
         bucket.started.add(job.id)
-        bucket.tally(job.label).started += 1
+        bucket.tally(pool).started += 1
         if (since := _queued_since(known, job.created_at, job.started_at)) is not None:
-            bucket.tally(job.label).note_wait(job.started_at - since)
+            bucket.tally(pool).note_wait(job.started_at - since)
     bucket = buckets.get(bucket_of(job.ended_at or 0.0))
     if bucket is not None and job.passed is not None and job.id not in bucket.ended:
         bucket.ended.add(job.id)
-        bucket.tally(job.label).passed += job.passed
-        bucket.tally(job.label).failed += not job.passed
+        bucket.tally(pool).passed += job.passed
+        bucket.tally(pool).failed += not job.passed
         if job.passed and job.ended_at:
-            bucket.tally(job.label).note_run_time(job.ended_at - job.started_at)
+            bucket.tally(pool).note_run_time(job.ended_at - job.started_at)
 
 
 def _queued_since(known: Waiting | None, created_at: float, started_at: float) -> float | None:

@@ -24,6 +24,7 @@ class Move(Struct, frozen=True, omit_defaults=True):
     head: str
     pull: int | None = None
     unshown: tuple[str, ...] = ()  # those of `labels` that the workflow's files do not show
+    replacements: tuple[str, ...] = ()  # the pools that took the place of `labels`
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):

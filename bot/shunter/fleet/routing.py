@@ -9,6 +9,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from shunter.fleet.fleets import Fleet
+from shunter.workflows import Workflow
+from shunter.workflows.calls import passed_inputs
+from shunter.workflows.expressions import to_text
 
 JOB_NAME = "shunter-route"
 WORKFLOW_FILE = f"{JOB_NAME}.yml"
@@ -23,6 +26,14 @@ class Question(Struct, frozen=True, omit_defaults=True, order=True):
     only: str = ""
     without: str = ""
 
+    @property
+    def eligible(self) -> tuple[str, ...]:
+        return tuple(self.only.replace(",", " ").split())
+
+    @property
+    def opted_out(self) -> tuple[str, ...]:
+        return tuple(self.without.replace(",", " ").split())
+
 
 def is_routing_job(name: str) -> bool:
     """GitHub puts the names of the calling jobs first, and shows only those if it is skipped."""
@@ -33,9 +44,17 @@ def calls_routing(uses: str) -> bool:
     return uses.partition("@")[0].endswith(f"/.github/workflows/{WORKFLOW_FILE}")
 
 
-def scope_of(pull: int | None, branch: str) -> str:
+def questions_in(workflow: Workflow) -> tuple[Question, ...]:
+    calls = (job for job in workflow.jobs.values() if calls_routing(to_text(job.get("uses"))))
+    return tuple(
+        Question(to_text(each.get("check_experiments")), to_text(each.get("opt_out_experiments")))
+        for each in map(passed_inputs, calls)
+    )
+
+
+def scope_of(event: str, branch: str, number: int | None) -> str:
     """The check's `external_id`. One commit can be a pull request's head and a branch's tip."""
-    return f"ref/{branch}" if pull is None else f"pull/{pull}"
+    return f"pull/{number}" if event == "pull_request" else f"{event}/{branch}"
 
 
 def answer_text(fleets: Mapping[tuple[str, Question], Fleet]) -> str:

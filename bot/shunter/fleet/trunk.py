@@ -1,47 +1,46 @@
-"""The prefix for runs that GitHub starts on trunk, which can be given no input."""
+"""The fleet for runs on branches and tags, which have no labels and no author."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from shunter.config import RunnersConfig
+from shunter.fleet.fleets import Fleet, all_prefixes, owner_of
 from shunter.fleet.health import Health
-from shunter.fleet.labels import fallback_of, fleet_of, label_of, prefixes_of, with_prefix
 from shunter.fleet.report import Move
-from shunter.runners import Request, Rollout, Rule, decide
+from shunter.runners import Naming, Rollout
 
 
-def trunk_prefix(
-    runners: RunnersConfig, rollout: Rollout, repository: str, branch: str, rules: Sequence[Rule]
-) -> str:
-    """The determinator's answer for an exception branch, whether or not `branch` is one."""
-    request = Request(repository=repository, branch=branch, canary=runners.canary)
-    naming = replace(runners.naming, exception_branches=("*",))
-    return decide(rollout, request, naming, rules).label_type
+def naming_for(runners: RunnersConfig, branch: str, default_branch: str) -> Naming:
+    """The default branch is an exception branch, whether or not the config lists it."""
+    if branch != default_branch:
+        return runners.naming
+    return replace(runners.naming, exception_branches=("*",))
 
 
 def after_failover(
-    prefix: str,
+    fleet: Fleet,
+    fallback: Fleet,
     runners: RunnersConfig,
     rollout: Rollout,
     health: Health,
     moves: Iterable[Move],
     now: float,
-) -> str:
-    """One variable serves all runs, so it cannot probe: it returns once recovery is complete."""
-    fallback = fallback_of(runners)
-    if fallback is None:
-        return prefix
-    names = (each.name for each in rollout.experiments)
-    prefixes = {fallback, *prefixes_of(runners.naming, names, runners.canary)}
-    ailing = health.labels(now, "starved", "recovering")
-    ailing = {label for label in ailing if fleet_of(label, prefixes) == prefix}
-    moved_off = {label for move in moves for label in move.labels}
-    if prefix:
+) -> Fleet:
+    """One answer for all runs. It cannot probe, so it returns once recovery is complete."""
+    prefixes = all_prefixes(runners, (each.name for each in rollout.experiments))
+    # Only a move shows the pools of a fleet whose names follow no rule.
+    moved_to = {
+        pool: move.replacements
+        for move in moves
+        if (move.source, move.target) == (fleet.name, fallback.name)
+        for pool in move.labels
+    }
+    starved = health.labels(now, "starved")
+    for pool in health.labels(now, "starved", "recovering"):
+        others = set(moved_to.get(pool) or fleet.counterparts(pool, fallback))
+        named = pool in fleet.table_pools or owner_of(pool, prefixes, {}) == fleet.prefix
         # Any pull request can ask for a label that never existed.
-        ailing = {label for label in ailing if health.outages[label].proven or label in moved_off}
-        others = {with_prefix(label, prefix, fallback) for label in ailing}
-    else:
-        # Most unprefixed labels belong to no fleet. Those that runs were moved off do.
-        parts = (part for label in ailing & moved_off for part in label.split(", "))
-        others = {label_of([fallback + part]) for part in parts}
-    return fallback if others - health.labels(now, "starved") else prefix
+        known = named and health.outages[pool].proven and pool not in others
+        if (known or pool in moved_to) and (others == {pool} or others - starved):
+            return fallback
+    return fleet

@@ -104,7 +104,7 @@ jobs:
           SCOPE: >-
             ${{ github.event.pull_request
             && format('pull/{0}', github.event.pull_request.number)
-            || format('ref/{0}', github.ref_name) }}
+            || format('{0}/{1}', github.event_name, github.ref_name) }}
           DISPATCHED: ${{ github.event.inputs.shunter-run }}
           ONLY: ${{ inputs.check_experiments }}
           WITHOUT: ${{ inputs.opt_out_experiments }}

@@ -58,6 +58,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str = ""
     check_id: int | None = None
     had_runner: bool = False
+    runner_group: str = ""  # of the runner that took it
     failed_step: str = ""
     created_at: float | None = None
     started_at: float | None = None

@@ -25,6 +25,7 @@ class Request:
     without: tuple[str, ...] = ()  # those it opts out of
     choices: tuple[Choice, ...] = ()
     workflow_file: str = ""
+    commit: str = ""  # what a run with no pull request draws by, in place of its branch
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ class Decision:
 
 
 def draw(repository: str, pr: int | str | None, experiment: str) -> float:
-    """A stable number in [0, 100). A run with no pull request draws by its branch name.
+    """A stable number in [0, 100). A run with no pull request draws by commit or branch.
 
     Changing this function moves open pull requests between fleets.
     """
@@ -181,8 +182,11 @@ def _by_draw(name: str, request: Request, percent: float, lead: str) -> Ruling:
     reason = f"{lead} {percent:g}%"
     if not 0 < percent < 100:
         return Ruling(percent >= 100, reason)
-    subject = "branch" if request.pr is None else "pull request"
-    number = draw(request.repository, request.branch if request.pr is None else request.pr, name)
+    if request.pr is not None:
+        subject, number = "pull request", draw(request.repository, request.pr, name)
+    else:
+        subject = "commit" if request.commit else "branch"
+        number = draw(request.repository, request.commit or request.branch, name)
     verb = "is" if number < percent else "is not"
     return Ruling(number < percent, f"{reason}, and this {subject} {verb} among the {percent:g}%")
 

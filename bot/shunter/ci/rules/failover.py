@@ -1,17 +1,18 @@
-"""Keeping a change's runs off runner labels that nothing picks up."""
+"""Keeping a change's runs off pools of runners that nothing picks up."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from shunter.ci.rules.fleets import experiments_of, fleet_name, on_other_fleet
+from shunter.ci.rules.fleets import fleet_text, name_of, on_other_fleet
 from shunter.ci.rules.tracking import starved_jobs
 from shunter.ci.state import Diversion, HeadTest
-from shunter.config import FailoverConfig, RunnersConfig, WorkflowConfig
+from shunter.config import FailoverConfig
 from shunter.durations import MINUTE
+from shunter.fleet.fleets import Fleet
 from shunter.fleet.health import Health
-from shunter.fleet.labels import fallback_of, label_of
-from shunter.fleet.needs import Needs
+from shunter.fleet.needs import Needs, Transfer, job_pool
 from shunter.fleet.report import Move
+from shunter.fleet.routing import is_routing_job
 from shunter.markdown import code, listing
 from shunter.results.tracked import TrackedRun
 
@@ -21,44 +22,32 @@ _LAST_CHANCE = 5 * MINUTE
 
 @dataclass(frozen=True, slots=True)
 class Stuck:
-    """A run of ours with jobs that are queued on starved labels."""
+    """A dispatched or routed run with jobs that are queued on starved pools."""
 
     tracked: TrackedRun
     run_id: int
-    waiting: dict[str, float]  # since when, by label
+    waiting: dict[str, float]  # since when, by pool
     is_probe: bool
 
 
-def fallback_for(
-    workflow: str, listed: WorkflowConfig, test: HeadTest, runners: RunnersConfig
-) -> str | None:
-    """The prefix that the workflow may be moved to. Once it is there, there is none."""
-    fallback, decision = fallback_of(runners), test.fleets.get(workflow)
-    if fallback is None or decision is None or decision.chosen or decision.label_type == fallback:
-        return None
-    diversion = test.diversions.get(workflow)
-    if diversion is not None and diversion.target == decision.label_type:
-        return None
-    ruled_out = any(
-        name in listed.opt_out_experiments
-        or name not in (listed.eligible_experiments or (name,))
-        or any(choice.refuses(name) for choice in test.choices)
-        for name in (*experiments_of(test), runners.naming.fleet, *listed.opt_out_experiments)
-        if runners.naming.prefix([name], runners.canary) == fallback
-    )
-    return None if ruled_out else fallback
+def has_fallback(key: str, test: HeadTest, fallback: Fleet) -> bool:
+    """Whether the tracked run may be moved there. Once it has been moved, it stays."""
+    decision, diversion = test.fleets.get(key), test.diversions.get(key)
+    if decision is None or decision.chosen or name_of(decision) == fallback.name:
+        return False
+    return diversion is None or diversion.target != name_of(decision)
 
 
 def unhealthy_labels(
-    workflow: str, needs: Needs, moves: Iterable[Move], health: Health, now: float
+    workflow: str, transfer: Transfer, moves: Iterable[Move], health: Health, now: float
 ) -> list[str]:
-    """Those that the fallback would spare it. Earlier moves tell of labels that no file shows."""
-    needed = set(needs.labels)
+    """Those that the fallback would spare it. Earlier moves tell of pools that no file shows."""
+    needed = set(transfer.needs.labels)
     for move in moves:
-        if (move.workflow, move.source) == (workflow, needs.source):
+        if (move.workflow, move.source) == (workflow, transfer.needs.source):
             needed.update(move.unshown)
-    labels = sorted(filter(needs.changes, needed & health.labels(now, "starved", "recovering")))
-    return [] if needs.replacements(labels) & health.labels(now, "starved") else labels
+    pools = sorted(filter(transfer.changes, needed & health.labels(now, "starved", "recovering")))
+    return [] if transfer.replacements(pools) & health.labels(now, "starved") else pools
 
 
 def route(
@@ -85,16 +74,18 @@ def stuck_runs(
     tracked_runs: Iterable[TrackedRun], test: HeadTest, health: Health, now: float
 ) -> Iterator[Stuck]:
     for tracked in tracked_runs:
-        dispatch = test.dispatches.get(tracked.key)
-        if tracked.run is None or dispatch is None or tracked.cancelled_by:
+        decision, sent = test.fleets.get(tracked.key), test.dispatches.get(tracked.key)
+        if tracked.run is None or decision is None or tracked.cancelled_by:
             continue
-        waiting: dict[str, float] = {}
-        for job in starved_jobs(tracked, health, now):
-            label, since = label_of(job.labels), job.created_at or now
-            waiting[label] = min(since, waiting.get(label, since))
-        moving = on_other_fleet(dispatch, test.fleets.get(tracked.key))
-        if waiting and dispatch.uses_fleet and not moving:
-            yield Stuck(tracked, tracked.run.id, waiting, bool(dispatch.probes))
+        if sent is not None and (not sent.uses_fleet or on_other_fleet(sent, decision)):
+            continue
+        needs, waiting = test.needs.get(tracked.key), dict[str, float]()
+        for job in starved_jobs(tracked, needs, health, now):
+            pool, since = job_pool(job, needs), job.created_at or now
+            if not is_routing_job(job.name):  # its runner is the same on every fleet
+                waiting[pool] = min(since, waiting.get(pool, since))
+        if waiting:
+            yield Stuck(tracked, tracked.run.id, waiting, bool(test.probes_of(tracked.key)))
 
 
 def move_at(stuck: Stuck, health: Health, policy: FailoverConfig) -> float:
@@ -105,26 +96,33 @@ def move_at(stuck: Stuck, health: Health, policy: FailoverConfig) -> float:
     return max(min(stuck.waiting.values()) + patience, stalled + policy.queued_over)
 
 
-def why_it_stays(labels: Collection[str], needs: Needs, starved: set[str]) -> str:
+def why_it_stays(pools: Collection[str], transfer: Transfer, starved: set[str]) -> str:
     """In Markdown, why a move would not free a run. Empty if it would."""
-    if fixed := sorted(label for label in labels if not needs.changes(label)):
+    if fixed := sorted(pool for pool in pools if not transfer.changes(pool)):
         return f"it would need {listing(fixed)} there too"
-    if others := sorted(needs.replacements(labels) & starved):
+    if others := sorted(transfer.replacements(pools) & starved):
         return f"no runner picks up {listing(others)} either"
     return ""
 
 
-def stuck_warning(stuck: Stuck, test: HeadTest, fallback: str | None, starved: set[str]) -> str:
+def stuck_warning(
+    stuck: Stuck,
+    test: HeadTest,
+    fallback: Fleet | None,
+    named: Callable[[str], Fleet],
+    starved: set[str],
+) -> str:
     """In Markdown, why a stuck run is still where it is. Empty if it is about to move."""
-    workflow = stuck.tracked.workflow
-    decision, needs = test.fleets.get(workflow), test.needs.get(workflow)
-    if fallback is None or decision is None or decision.label_type == fallback:
+    decision, needs = test.fleets[stuck.tracked.key], test.needs.get(stuck.tracked.key)
+    if fallback is None or name_of(decision) == fallback.name:
         return ""
-    stays = f"{code(workflow)} is not moved to {fleet_name(fallback)}"
+    stays = f"{code(stuck.tracked.workflow)} is not moved to {fleet_text(fallback.name)}"
     if decision.chosen:
         return (
             f"{stays}, because its fleet was chosen by a label or a command. "
             "Remove the label, or comment `/ci runners auto`, to let it move."
         )
-    cause = why_it_stays(stuck.waiting, needs, starved) if needs else ""
+    if needs is None:
+        return ""
+    cause = why_it_stays(stuck.waiting, Transfer(needs, named(needs.source), fallback), starved)
     return cause and f"{stays}: {cause}."

@@ -1,15 +1,16 @@
 """What the determinator is asked, and how its decision relates to a dispatch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from shunter.ci.inbox import Denied
-from shunter.ci.rules.plan import PlannedWorkflow
 from shunter.ci.state import Change, Dispatch, Diversion, HeadTest
-from shunter.config import Config, RunnersConfig
+from shunter.config import RunnersConfig, WorkflowConfig
+from shunter.fleet.fleets import Fleet, fleet_name
+from shunter.fleet.routing import Question
 from shunter.markdown import code, listing
 from shunter.problems import nearest
-from shunter.runners import Choice, Decision, Request
+from shunter.runners import Choice, Decision, Request, Rollout
 
 _NAMED_LABELS = 5
 _DIVERTED = {
@@ -22,22 +23,49 @@ _DIVERTED = {
 
 
 def determinator_request(
-    planned: PlannedWorkflow, change: Change, test: HeadTest, config: Config, repository: str
+    workflow: str, question: Question, change: Change, test: HeadTest, repository: str, canary: bool
 ) -> Request:
-    listed = config.workflows[planned.workflow]
+    matches = test.inputs.matches if test.inputs else ()
     return Request(
         repository=repository,
         pr=change.number,
         actor=test.inputs.actor if test.inputs else "",
         author=change.author,
         branch=change.branch,
+        commit=change.head,
         fork=change.fork,
-        canary=config.runners.canary,
-        workflow=planned.name or planned.workflow,
-        workflow_file=planned.workflow,
-        only=listed.eligible_experiments,
-        without=listed.opt_out_experiments,
+        canary=canary,
+        workflow=next((each.name for each in matches if each.workflow == workflow), "") or workflow,
+        workflow_file=workflow,
+        only=question.eligible,
+        without=question.opted_out,
         choices=test.choices,
+    )
+
+
+def question_of(listed: WorkflowConfig) -> Question:
+    return Question(",".join(listed.eligible_experiments), ",".join(listed.opt_out_experiments))
+
+
+def name_of(decision: Decision) -> str:
+    return fleet_name(decision.label_type, decision.table)
+
+
+def experiments_in(fleet: Fleet, declared: Iterable[str], runners: RunnersConfig) -> list[str]:
+    naming = runners.naming
+    prefixed = (name for name in dict.fromkeys(declared) if name not in naming.tables)
+    found = [name for name in prefixed if naming.prefix([name], runners.canary) == fleet.prefix]
+    return [*found, fleet.table_name] if fleet.table_name else found
+
+
+def rules_out(request: Request, fleet: Fleet, rollout: Rollout, runners: RunnersConfig) -> bool:
+    """Whether the workflow's lists of experiments, or a label, keep it off that fleet."""
+    known = (*(each.name for each in rollout.experiments), runners.naming.fleet, *request.without)
+    return any(
+        name in request.without
+        or name not in (request.only or (name,))
+        or any(choice.refuses(name) for choice in request.choices)
+        for name in experiments_in(fleet, known, runners)
     )
 
 
@@ -49,6 +77,7 @@ def check_choice(choice: Choice, declared: Sequence[str], runners: RunnersConfig
     """Raises `Denied` unless `/ci runners` names known experiments, each one way."""
     known = {
         *declared,
+        *runners.fleets,
         *(name for s in runners.labels.values() for name in Choice(s, "").experiments),
     }
     for name in choice.experiments:
@@ -65,7 +94,11 @@ def check_choice(choice: Choice, declared: Sequence[str], runners: RunnersConfig
 
 
 def diverted(
-    decision: Decision, diversion: Diversion, declared: Sequence[str], runners: RunnersConfig
+    decision: Decision,
+    diversion: Diversion,
+    target: Fleet,
+    declared: Sequence[str],
+    runners: RunnersConfig,
 ) -> Decision:
     """The decision with failover's fleet in place of its own. Its first reason says why."""
     labels = ", ".join(diversion.labels[:_NAMED_LABELS])
@@ -75,20 +108,18 @@ def diverted(
     reason = _DIVERTED[diversion.cause].format(source=source, labels=labels)
     return replace(
         decision,
-        label_type=diversion.target,
-        experiments=tuple(
-            name
-            for name in declared
-            if runners.naming.prefix([name], runners.canary) == diversion.target
-        ),
+        label_type=target.prefix,
+        table=target.table_name,
+        experiments=tuple(experiments_in(target, declared, runners)),
         reasons=(reason, "Chosen first:", *decision.reasons),
     )
 
 
 def on_other_fleet(dispatch: Dispatch, decision: Decision | None) -> bool:
     """Whether sending it now would put it on other runners than it was sent to."""
-    return (
-        dispatch.uses_fleet and decision is not None and decision.label_type != dispatch.label_type
+    return decision is not None and (
+        (dispatch.takes_prefix and decision.label_type != dispatch.label_type)
+        or (dispatch.takes_table and decision.table != dispatch.table)
     )
 
 
@@ -98,9 +129,11 @@ def known_prefixes(runners: RunnersConfig, test: HeadTest) -> tuple[str, ...]:
     names = [*experiments_of(test), naming.fleet, naming.canary_fleet]
     prefixes = {name + naming.separator for name in names} | {naming.default_prefix}
     prefixes |= {dispatch.label_type for dispatch in test.dispatches.values()}
-    prefixes |= {diversion.source for diversion in test.diversions.values()}
+    prefixes |= {
+        Fleet.named(each.source, runners.fleets).prefix for each in test.diversions.values()
+    }
     return tuple(sorted(prefixes - {""}))
 
 
-def fleet_name(label_type: str) -> str:
-    return f"{code(label_type)} runners" if label_type else "the default runners"
+def fleet_text(name: str) -> str:
+    return f"{code(name)} runners" if name else "the default runners"

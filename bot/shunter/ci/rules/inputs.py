@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from shunter.ci.state import Change
 from shunter.config import WorkflowConfig, render_inputs
-from shunter.config.inputs import RUN_INPUT
+from shunter.config.inputs import RUN_INPUT, RUNNERS_INPUT
+from shunter.fleet.fleets import Fleet
 from shunter.markdown import line
 from shunter.workflows import Workflow
 
@@ -33,16 +34,17 @@ def build_inputs(
     repository: str,
     *,
     nonce: str,
-    label_type: str,
+    fleet: Fleet,
+    has_tables: bool,
     overrides: Mapping[str, str],
 ) -> dict[str, str]:
     """Only what the file declares at the commit under test: GitHub refuses anything else."""
     is_pull = change.kind == "pull_request"
     pull = _pull_request(change, repository) if is_pull else None
     number = str(change.number) if is_pull else ""
-    ci = {"label-type": label_type, "pr-number": number, "head-sha": change.head}
+    ci = {**fleet.outputs, "pr-number": number, "head-sha": change.head}
     inputs = {
-        **ci,
+        **{name: value for name, value in ci.items() if has_tables or name != RUNNERS_INPUT},
         "pull-request": json.dumps(pull, separators=(",", ":")) if pull else "",
         **render_inputs(listed, {**ci, "pull-request": pull}),
         **overrides,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from shunter import globs
 from shunter.ci.state import Change, WorkflowMatch
 from shunter.config import Config, WorkflowConfig
+from shunter.fleet.routing import Question
 from shunter.markdown import code, listing, text
 from shunter.workflows import Filters
 
@@ -20,6 +21,8 @@ class WorkflowTriggers:
     events: Mapping[str, Filters]
     dispatchable: bool = False
     readable: bool = True
+    questions: tuple[Question, ...] = ()  # of its routing jobs
+    calls: tuple[str, ...] = ()  # the local workflows, by file name
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from shunter.ci.state import Change, HeadTest
 from shunter.config import Config
 from shunter.durations import duration
 from shunter.fleet.health import Health
-from shunter.fleet.labels import label_of
+from shunter.fleet.needs import Needs, job_pool
 from shunter.markdown import listing
 from shunter.results.facts import Job, Run, RunDetails, RunFacts
 from shunter.results.tracked import TrackedRun
@@ -51,8 +51,8 @@ def track_runs(
 
     result = []
     for tracked in (_with_details(each, test, facts) for each in found):
-        if jobs := starved_jobs(tracked, health, now):
-            labels = sorted({", ".join(job.labels) for job in jobs})
+        if jobs := starved_jobs(tracked, needs := test.needs.get(tracked.key), health, now):
+            labels = sorted({job_pool(job, needs) for job in jobs})
             tracked = replace(tracked, starved_labels=tuple(labels))
         under_way = tracked.run is not None or tracked.key in test.dispatches
         if under_way and not tracked.finished and now >= deadline(tracked, test, config.timeout):
@@ -83,18 +83,18 @@ def long_queued(tracked: TrackedRun, by: float) -> list[Job]:
     ]
 
 
-def starved_jobs(tracked: TrackedRun, health: Health, now: float) -> list[Job]:
+def starved_jobs(tracked: TrackedRun, needs: Needs | None, health: Health, now: float) -> list[Job]:
     """Its jobs that are queued on labels on which nothing starts, in any run of the repository."""
     starved = health.labels(now, "starved")
     if not starved or not tracked.running:
         return []
     for job in tracked.jobs:  # the repository's lane hears of a start a little later
-        label = label_of(job.labels)
+        label = job_pool(job, needs)
         started_at = (job.started_at or 0.0) if job.had_runner else 0.0
         if label in starved and started_at > health.outages[label].since:
             starved.remove(label)
     queued = (job for job in tracked.jobs if job.status == "queued")
-    return [job for job in queued if label_of(job.labels) in starved]
+    return [job for job in queued if job_pool(job, needs) in starved]
 
 
 def deadline(tracked: TrackedRun, test: HeadTest, timeout: float) -> float:

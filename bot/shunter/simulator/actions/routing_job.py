@@ -73,7 +73,7 @@ def _newest_answer(run: Run) -> str | None:
     if pull:
         sha, scope = pull["head"]["sha"], f"pull/{pull['number']}"
     else:
-        sha, scope = run.cause.sha, f"ref/{run.cause.ref.split('/', 2)[2]}"
+        sha, scope = run.cause.sha, f"{run.event}/{run.cause.ref.split('/', 2)[2]}"
     checks = run.repo.checks_by_sha.get(sha, ())
     texts = [each.text for each in checks if (each.name, each.external_id) == (_CHECK_NAME, scope)]
     return texts[-1] if texts else None

@@ -51,6 +51,9 @@ class YamlMap(dict[str, Any]):
         """The line of `key`, or of the mapping when it lacks the key."""
         return self._lines.get(key, self.line)
 
+    def put(self, key: str, value: object, line: int) -> None:
+        self[key], self._lines[key] = value, line
+
 
 class YamlList(list[Any]):
     """A sequence that knows where it was written."""
@@ -63,6 +66,10 @@ class YamlList(list[Any]):
     def line_of(self, index: int) -> int:
         """The line of the item at `index`, or of the sequence when there is none."""
         return self._lines.get(index, self.line)
+
+    def add(self, item: object, line: int) -> None:
+        self._lines[len(self)] = line
+        self.append(item)
 
 
 def decode_text(data: bytes, file: str) -> str:
@@ -98,6 +105,28 @@ def load_yaml(source: str | bytes, file: str) -> object:
     with work_limit(MAX_STEPS, file):
         spend_on_text(2 * len(source) + 2000)
         return _load(source, file)
+
+
+def dump_yaml(document: object) -> str:
+    """Text that `load_yaml` reads as this document."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
+
+
+class _Dumper(yaml.CSafeDumper):
+    """PyYAML quotes by YAML 1.1, in which `on` is a boolean and `1e3` is text."""
+
+    def resolve(self, kind: type, value: Any, implicit: Any) -> Any:
+        if kind is not yaml.ScalarNode or not implicit[0]:
+            return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        name = "merge" if value == "<<" else type(_plain_scalar(value)).__name__
+        return _STANDARD_TAG + name.replace("NoneType", "null")
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(YamlMap, _Dumper.represent_dict)
+_Dumper.add_representer(YamlList, _Dumper.represent_list)
 
 
 def _load(source: str | bytes, file: str) -> object:

@@ -13,6 +13,7 @@ from shunter_handlers import (
     commands,
     dispatch,
     evidence,
+    extends,
     failover,
     fleet_health,
     installations,
@@ -87,6 +88,7 @@ for feature in (
     commands,
     check_runs,
     sweep,
+    extends,
     fleet_health,
     trunk_variable,
 ):

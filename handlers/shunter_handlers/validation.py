@@ -4,9 +4,11 @@ import asyncio
 import threading
 
 from shunter import Pass
+from shunter.ci import configs
+from shunter.ci.base_config import read_base
 from shunter.ci.files import WorkflowFiles
-from shunter.config import CONFIG_PATH
-from shunter.problems import Problem
+from shunter.config import CONFIG_PATH, BaseConfig
+from shunter.problems import InputError, Problem
 from shunter.validate import check_repository
 from shunter.workflows import WORKFLOWS
 
@@ -39,10 +41,32 @@ async def _findings(ci: Pass, touched: set[str], config_text: str) -> tuple[Prob
     sources = await base.sources(base.blobs.keys() - edited)
     sources |= await head.sources(head.blobs.keys() & edited)
     files = {f"{WORKFLOWS}/{name}": source for name, source in sources.items()}
-    if CONFIG_PATH not in touched:
-        files[CONFIG_PATH] = config_text.encode()
-    elif (source := await ci.ctx.repo.file(CONFIG_PATH, ci.test.head)) is not None:
+    stored = await configs.stored_config(ci.ctx)
+    in_use = stored.base if stored else None
+    if CONFIG_PATH in touched:
+        source = await ci.ctx.repo.file(CONFIG_PATH, ci.test.head)
+    elif in_use and not ci.config_problems:  # the plan's text is merged, so its lines are no file's
+        source = await ci.ctx.repo.file(CONFIG_PATH)
+    else:
+        source = config_text.encode()
+    shared: BaseConfig | None = None
+    if source is not None:
         files[CONFIG_PATH] = source
-    problems = await asyncio.to_thread(check_repository, files)
+        try:
+            shared = await read_base(ci.ctx.github, ci.ctx.repository.full_name, source)
+        except InputError as error:
+            return error.problems
+    problems = await asyncio.to_thread(check_repository, files, base=shared)
+    if shared and shared.private and shared.file != str(in_use):
+        problems = _without_quotes(problems, shared.file)
     relevant = [each for each in problems if each.severity == "error" or each.file in touched]
     return tuple(relevant[:_KEPT_FINDINGS])
+
+
+def _without_quotes(problems: list[Problem], file: str) -> list[Problem]:
+    """A pull request can name any file of the owner's as its base, and findings would quote it."""
+    shown = [each for each in problems if each.file != file]
+    if any(each.file == file and each.severity == "error" for each in problems):
+        cause = "This new base has errors, which are not shown because it is private."
+        shown.append(Problem(file, None, cause, "Run `shunter check . --base-config FILE`."))
+    return shown

@@ -7,17 +7,19 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shunter.ci import timing
-from shunter.config import CONFIG_PATH, Config, IssueRef, parse_config
+from shunter.ci.base_config import base_of, fetch_base, usable_base
+from shunter.config import CONFIG_PATH, BaseRef, Config, IssueRef, config_in_force, parse_config
 from shunter.durations import DAY, MINUTE
 from shunter.github import GitHubError, Unavailable
 from shunter.github.repo import RepoAPI
 from shunter.lanes import Lane
 from shunter.markdown import code
 from shunter.problems import InputError, Problem
+from shunter.results.checks import digest
 from shunter.runners import Rollout, parse_rollout
-from shunter.yamldoc import decode_text
 
 if TYPE_CHECKING:
     from shunter.context import Context
@@ -26,12 +28,17 @@ MAX_AGE = 5 * MINUTE  # webhooks refresh both sooner; this covers the lost ones
 _ROLLOUT_KEPT = 90 * DAY
 
 config_from = lru_cache(maxsize=128)(parse_config)
+_in_force = lru_cache(maxsize=128)(config_in_force)
+_base_of = lru_cache(maxsize=128)(base_of)
 
 
 class StoredConfig(Struct, frozen=True):
     read_at: float
-    good: str | None = None  # the newest text that parsed; empty when there is no file
+    good: str | None = None  # the newest text that parsed, merged with its base; empty for no file
     problems: tuple[Problem, ...] = ()  # of the newest text
+    base: BaseRef | None = None  # what the newest text extends
+    base_version: str = ""  # empty if GitHub gave no answer about it
+    good_source: str = ""  # a digest of the repository's own file that went into `good`
 
     @property
     def config(self) -> Config:
@@ -53,20 +60,43 @@ async def load_config(ctx: Context, *, max_age: float = MAX_AGE) -> StoredConfig
     stored, now = await stored_config(ctx), ctx.clock.now()
     if stored is not None and 0 <= now - stored.read_at < max_age:
         return stored
-    try:
-        text = decode_text(await _read_config(ctx), CONFIG_PATH)
-        config_from(text)
-        fresh = StoredConfig(now, text)
-    except InputError as error:
-        fresh = StoredConfig(now, stored.good if stored else None, error.problems)
+    fresh = await _read_config(ctx, stored or StoredConfig(now), now)
     # Lanes read side by side, and the slower one must not put back the older text.
     ctx.store.put_later(ctx.key("config"), fresh, rank=int(now * 1000))
     if stored is not None and stored.good is None and fresh.good is not None:
         await _wake_blocked(ctx)
+    if fresh.base is not None and (stored is None or stored.base is None):
+        await ctx.store.flush()
+        ctx.store.wake(str(Lane("repo", ctx.repository.id)))  # which polls the base from now on
     return fresh
 
 
-async def _read_config(ctx: Context) -> bytes:
+async def _read_config(ctx: Context, last: StoredConfig, now: float) -> StoredConfig:
+    fresh = StoredConfig(now, last.good, good_source=last.good_source)
+    name, base = ctx.repository.full_name, None
+    try:
+        source = await _own_file(ctx)
+        if ref := _base_of(source, name):
+            fresh = replace(fresh, base=ref)
+            try:
+                remote = await fetch_base(ctx.github, ref)
+            except Unavailable as error:
+                if digest(source) != last.good_source:
+                    raise  # the last good config is known to be out of date
+                cause = f"`{ref}` cannot be read: {error.message}"
+                raise InputError(
+                    Problem(CONFIG_PATH, None, cause, "Shunter tries again.")
+                ) from None
+            fresh = replace(fresh, base_version=remote.version)
+            base = await usable_base(ctx.github, name, source, remote)
+        text = _in_force(source, CONFIG_PATH, base)
+        config_from(text)
+    except InputError as error:
+        return replace(fresh, problems=error.problems)
+    return replace(fresh, good=text, good_source=digest(source))
+
+
+async def _own_file(ctx: Context) -> bytes:
     """With no config nothing is dispatched, so a single 404 is checked against the folder."""
     if (source := await ctx.repo.file(CONFIG_PATH)) is not None:
         return source

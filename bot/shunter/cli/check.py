@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 import click
 
-from shunter.config import CONFIG_PATH, config_schema
+from shunter.cli.base_config import base_config_option
+from shunter.config import CONFIG_PATH, BaseConfig, config_in_force, config_schema
 from shunter.logs import printable
-from shunter.problems import Problem
+from shunter.problems import InputError, Problem
 from shunter.validate import check_repository, check_rollout, what_counts
 from shunter.validate.counting import Counting
 from shunter.workflows import WORKFLOWS
@@ -47,6 +48,10 @@ enterprise_server_option = click.option(
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--rollout", type=click.File("rb"), metavar="FILE", help="Check a rollout text.")
 @click.option("--schema", is_flag=True, help="Print the config's JSON Schema, and check nothing.")
+@click.option(
+    "--print-config", is_flag=True, help="Print the config in force, merged with its base."
+)
+@base_config_option
 @enterprise_server_option
 def command(
     directory: Path | None,
@@ -54,6 +59,8 @@ def command(
     as_json: bool,
     rollout: BinaryIO | None,
     schema: bool,
+    print_config: bool,
+    base_config: BaseConfig | None,
     enterprise_server: bool,
 ) -> None:
     """Validate a checkout's Shunter config and workflows. Exits 1 on errors.
@@ -63,10 +70,13 @@ def command(
     if schema:
         click.echo(json.dumps(config_schema(), indent=2))
         return
+    if print_config:
+        _print_config(directory or Path(), base_config)
+        return
     problems: list[Problem] = []
     counting = None
     if directory or not rollout:
-        problems, counting = _check_directory(directory or Path(), enterprise_server)
+        problems, counting = _check_directory(directory or Path(), enterprise_server, base_config)
     if rollout:
         problems += check_rollout(rollout.read(MAX_SIZE + 1), rollout.name)
 
@@ -86,13 +96,27 @@ def command(
         raise SystemExit(1)
 
 
-def _check_directory(root: Path, enterprise_server: bool) -> tuple[list[Problem], Counting | None]:
+def _print_config(root: Path, base: BaseConfig | None) -> None:
+    files = _Checkout(root)
+    try:
+        if CONFIG_PATH not in files:
+            absent = Problem(CONFIG_PATH, None, "There is no such file.", "Shunter only watches.")
+            raise InputError(files.unreadable.get(CONFIG_PATH, absent))
+        click.echo(config_in_force(files[CONFIG_PATH], CONFIG_PATH, base), nl=False)
+    except InputError as error:
+        click.echo("\n".join(map(_text, error.problems)), err=True)
+        raise SystemExit(1) from None
+
+
+def _check_directory(
+    root: Path, enterprise_server: bool, base: BaseConfig | None
+) -> tuple[list[Problem], Counting | None]:
     if not (root / WORKFLOWS).is_dir() and not (root / CONFIG_PATH).exists():
         cause = f"There is no {WORKFLOWS} folder here."
         return [Problem(str(root), None, cause, "Give the root of a checkout.")], None
     files = _Checkout(root)
-    problems = check_repository(files, enterprise_server=enterprise_server)
-    return [*problems, *files.unreadable.values()], what_counts(files)
+    problems = check_repository(files, enterprise_server=enterprise_server, base=base)
+    return [*problems, *files.unreadable.values()], what_counts(files, base)
 
 
 class _Checkout(dict[str, bytes]):

@@ -11,7 +11,8 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from shunter.config import parse_config
+from shunter.cli.base_config import base_config_option
+from shunter.config import BaseConfig, parse_config
 from shunter.joblogs import Finding, LogRule, explain
 from shunter.logs import printable
 from shunter.problems import InputError
@@ -29,10 +30,13 @@ _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b")
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A shunter.yml whose `failures.rules` come first.",
 )
+@base_config_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(*, log: BinaryIO, config: Path | None, as_json: bool) -> None:
+def command(
+    *, log: BinaryIO, config: Path | None, base_config: BaseConfig | None, as_json: bool
+) -> None:
     """Say why a job failed, from its log. LOG is a file, or - for standard input."""
-    finding = explain(_chunks(log), _rules(config))
+    finding = explain(_chunks(log), _rules(config, base_config))
     if as_json:
         fields = ("kind", "headline", "excerpt", "tests", "signature", "step", "locations")
         click.echo(json.dumps(msgspec.to_builtins({key: getattr(finding, key) for key in fields})))
@@ -40,11 +44,11 @@ def command(*, log: BinaryIO, config: Path | None, as_json: bool) -> None:
         click.echo("\n".join(map(printable, _report(finding))))
 
 
-def _rules(config: Path | None) -> tuple[LogRule, ...]:
+def _rules(config: Path | None, base: BaseConfig | None) -> tuple[LogRule, ...]:
     if config is None:
         return ()
     try:
-        return parse_config(config.read_bytes(), str(config)).failures.rules
+        return parse_config(config.read_bytes(), str(config), base).failures.rules
     except InputError as error:
         raise click.ClickException(str(error)) from None
 

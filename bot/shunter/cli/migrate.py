@@ -6,7 +6,9 @@ from pathlib import Path
 
 import click
 
+from shunter.cli.base_config import base_config_option
 from shunter.cli.check import enterprise_server_option
+from shunter.config import BaseConfig
 from shunter.logs import printable
 from shunter.migrate import Checkout, Migration, plan_migration
 from shunter.migrate.diff import diff_lines
@@ -54,6 +56,7 @@ def _variable_name(_ctx: click.Context, _param: click.Parameter, name: str | Non
     metavar="LABELS",
     help="Where the routing job runs, with commas. At first it is ubuntu-latest.",
 )
+@base_config_option
 @enterprise_server_option
 def command(
     directory: Path,
@@ -63,6 +66,7 @@ def command(
     variable: str | None,
     no_dispatch: bool,
     routing_runner: str | None,
+    base_config: BaseConfig | None,
     enterprise_server: bool,
 ) -> None:
     """Convert the pull request workflows in DIR, and wire all workflows to the config's fleets.
@@ -81,6 +85,7 @@ def command(
             dispatch=not no_dispatch,
             routing_runner=routing_runner,
             max_inputs=ENTERPRISE_SERVER_INPUTS if enterprise_server else MAX_DISPATCH_INPUTS,
+            base=base_config,
         )
         if write:
             checkout.write(migration.changes)

@@ -7,19 +7,25 @@ import json
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 from rich.console import Console
 
 from shunter.app import App
+from shunter.cli.base_config import base_config_option
 from shunter.cli.serve import load_app
+from shunter.config import CONFIG_PATH, BaseConfig, base_named
+from shunter.config.parse import missing_base
 from shunter.logs import printable
 from shunter.problems import InputError
 from shunter.simulator import Refusal, Rig
 from shunter.simulator.actions.state import WORKFLOWS
 from shunter.simulator.edits import DEFAULT_CHANGE
+from shunter.simulator.folders import read_folder
 from shunter.simulator.narrator import Narrator
 from shunter.simulator.scenario import Scenario, Simulation
 from shunter.simulator.state import MAX_COMMENT
@@ -121,6 +127,7 @@ def _shaped(pattern: str, expected: str) -> Callable[[click.Context, click.Param
     multiple=True,
     help="Also run this module's handlers.",
 )
+@base_config_option
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
 def command(
     *,
@@ -144,7 +151,9 @@ def command(
             f"There are no workflows in {printable(str(workflows))}. "
             "Give the root of a checkout, or try `shunter demo`."
         )
+    repo = _beside_base(folder, options.pop("repo"), options["base_config"])
     scenario = Scenario(
+        repo=repo,
         folder=folder,
         author=author.removeprefix("@"),
         changed=tuple(path.removeprefix("./") for path in changed) or (DEFAULT_CHANGE,),
@@ -153,6 +162,20 @@ def command(
         **options,
     )
     perform(scenario, load_app(modules), as_json=as_json)
+
+
+def _beside_base(folder: Path, repo: str, base: BaseConfig | None) -> str:
+    """The repository's name. Without --repo, it has the owner of the config's base."""
+    named = None
+    with suppress(InputError):  # a broken config is for the bot to report
+        source = read_folder(folder).get(CONFIG_PATH, b"")
+        named = base_named(source)
+    if named is None:
+        return repo
+    if base is None:
+        raise click.ClickException(printable(str(missing_base(*named))))
+    is_default = click.get_current_context().get_parameter_source("repo") is ParameterSource.DEFAULT
+    return f"{named[0].owner}/{repo.partition('/')[2]}" if is_default else repo
 
 
 def _read_log(file: BinaryIO) -> bytes:

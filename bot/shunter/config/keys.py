@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from shunter.config.extends import EXTENDS
 from shunter.config.runner_keys import RUNNERS
 from shunter.config.shapes import (
     Duration,
@@ -194,6 +195,8 @@ _PLATFORM = Text(
 CONFIG = Section(
     Config,
     {
+        # It is no field of `Config`: merging removes it before the keys are read.
+        "extends": Key(EXTENDS, "A config of the same owner to build on: OWNER/NAME[:PATH]."),
         "workflows": Key(
             MapOf(_WORKFLOW_FILE, WORKFLOW), "The workflows that Shunter starts, by file name."
         ),

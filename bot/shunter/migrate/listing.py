@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from shunter.config import CONFIG_PATH, Config, WorkflowConfig, parse_config
+from shunter.config import CONFIG_PATH, BaseConfig, Config, WorkflowConfig, base_named, parse_config
+from shunter.config.parse import config_document
 from shunter.migrate.conversion import Edited
 from shunter.migrate.fleet import Determinator, Question, combined_question
 from shunter.migrate.idle import skips_drafts
@@ -85,13 +87,16 @@ def merged_config(
     entries: Mapping[str, object],
     runners: Mapping[str, object],
     moved: Mapping[Workflow, Move],
+    base: BaseConfig | None = None,
 ) -> str:
     """Raises `InputError` unless the new text reads back with the triggers that were moved."""
-    wanted = {"workflows": entries, "runners": runners}
+    wanted: dict[str, Any] = {"workflows": entries, "runners": runners}
+    if base is not None and base_named(text):
+        wanted = _lacking(wanted, config_document(text, CONFIG_PATH, base))
     editor = Editor(text)
     editor.merge((), {key: value for key, value in wanted.items() if value})
     merged = editor.result()
-    config = parse_config(merged)
+    config = parse_config(merged, base=base)
     for workflow, move in moved.items():
         on = config.workflows.get(workflow.file, WorkflowConfig()).on
         has_filters = not move.pull_request or _same_filters(on.pull_request, workflow)
@@ -99,6 +104,25 @@ def merged_config(
             cause = f"The triggers of {workflow.file} cannot be added to its entry."
             raise InputError(Problem(CONFIG_PATH, None, cause, "Remove the entry, and try again."))
     return merged
+
+
+def _lacking(wanted: Mapping[str, Any], present: Any) -> dict[str, Any]:
+    """What the config in force does not have. A copy of the base's keys would hide its edits."""
+    have = {key.replace("-", "_"): value for key, value in present.items()}
+    lacking = {}
+    for key, value in wanted.items():
+        if (name := key.replace("-", "_")) not in have:
+            lacking[key] = value
+        elif not isinstance(value, Mapping):
+            continue
+        elif isinstance(have[name], Mapping):
+            if inner := _lacking(value, have[name]):
+                lacking[key] = inner
+        else:  # nothing, or `on` as names, which a local mapping replaces as a whole
+            names = have[name] if isinstance(have[name], list) else filter(None, [have[name]])
+            if _lacking(value, events := dict.fromkeys(names)):
+                lacking[key] = events | dict(value)
+    return lacking
 
 
 def _same_filters(listed: Filters | None, workflow: Workflow) -> bool:

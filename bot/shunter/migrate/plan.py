@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from shunter.config import CONFIG_PATH, parse_config
+from shunter.config import CONFIG_PATH, BaseConfig, config_in_force, parse_config
 from shunter.config.inputs import RUN_INPUT
 from shunter.migrate import listing, notes, routing_workflow
 from shunter.migrate.actions import known_action
@@ -55,12 +55,14 @@ def plan_migration(
     dispatch: bool = True,
     routing_runner: str | None = None,
     max_inputs: int = MAX_DISPATCH_INPUTS,
+    base: BaseConfig | None = None,
 ) -> Migration:
     """Work out a migration, and write nothing. Raises `InputError` if it cannot even start.
 
-    `only` names the workflows to change, and converts them even where the proof fails.
+    `only` names the workflows to change, and converts them even where the proof fails. `base` is
+    what the config `extends`.
     """
-    planner = _Planner(checkout, only, variable, max_inputs)
+    planner = _Planner(checkout, only, variable, max_inputs, base)
     selection = planner.convert(dispatch)
     planner.route(selection, routing_runner)
     return planner.report(selection)
@@ -68,7 +70,12 @@ def plan_migration(
 
 class _Planner:
     def __init__(
-        self, checkout: Checkout, only: Sequence[str], variable: str | None, max_inputs: int
+        self,
+        checkout: Checkout,
+        only: Sequence[str],
+        variable: str | None,
+        max_inputs: int,
+        base: BaseConfig | None,
     ) -> None:
         self._checkout, self._max_inputs = checkout, max_inputs
         self._result = Migration()
@@ -76,7 +83,9 @@ class _Planner:
         paths = checkout.workflow_paths()
         self._only = {_named_path(name, paths) for name in only}
         self._config_text = checkout.text(CONFIG_PATH)
-        self._config = parse_config(self._config_text or "")
+        self._base = base
+        self._text_in_force = config_in_force(self._config_text or "", base=base)
+        self._config = parse_config(self._text_in_force)
         self._written = self._prepared = self._read(paths)
         self._dispatched = [path for path in self._written if self._is_dispatched(path)]
         texts = [reach.top.text for reach in self._written.values()]
@@ -104,7 +113,7 @@ class _Planner:
             cause = f"`runners.variable` is `{runners.variable}` already."
             raise InputError(Problem(CONFIG_PATH, None, cause, "Leave out --variable."))
         default = runners.naming.default_prefix
-        is_set = "default_prefix" in (self._config_text or "")
+        is_set = "default_prefix" in self._text_in_force
         if not is_set and self._determinator.uses_meta_prefix:
             default = "mt-"
         return Wiring(default, variable or runners.variable)
@@ -163,7 +172,8 @@ class _Planner:
         runners = listing.runners_for(self._config, self._determinator, question, self._wiring)
         if entries or runners:
             moved = {self._written[path].workflow: move for path, move in selection.moves.items()}
-            config = listing.merged_config(self._config_text or "", entries, runners, moved)
+            text = self._config_text or ""
+            config = listing.merged_config(text, entries, runners, moved, self._base)
             texts = {CONFIG_PATH: config, **texts}
         changes = (self._checkout.change(path, text) for path, text in texts.items())
         self._result.changes = [change for change in changes if change.before != change.after]
@@ -180,7 +190,7 @@ class _Planner:
         yield from notes.routing_notes(changed)
         config = self._config
         if CONFIG_PATH in (texts := {each.path: each.after for each in self._result.changes}):
-            config = parse_config(texts[CONFIG_PATH])
+            config = parse_config(texts[CONFIG_PATH], base=self._base)
         for path, reach in reaches.items():
             if fault := refused.get(path):
                 cause = f"{_file(path)} cannot be wired to the fleets. {fault.cause}"

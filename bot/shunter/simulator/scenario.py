@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from shunter.config import CONFIG_PATH, Config, IssueRef, parse_config
+from shunter.config import CONFIG_PATH, BaseConfig, Config, IssueRef, base_named, parse_config
 from shunter.problems import InputError
 from shunter.simulator.actions.state import MAIN_STEP, Job
 from shunter.simulator.actions_tab import EXIT_CODE
@@ -38,6 +38,7 @@ class Scenario:
     rollout: str | None = None
     comments: tuple[str, ...] = ()
     commenter: Literal["maintainer", "author", "stranger"] = "maintainer"
+    base_config: BaseConfig | None = None  # what the config `extends`
 
 
 class Simulation:
@@ -51,7 +52,8 @@ class Simulation:
         self.repo = rig.github.create_repository(
             scenario.repo, folder=scenario.folder, default_branch=scenario.base
         )
-        self._config = _config_of(self.repo, scenario.base)
+        self._homes = {scenario.repo.lower(): self.repo}
+        self._config = self._set_up_config()
         self._arrange()
         self.pr = self.repo.open_pull_request(
             author=scenario.author,
@@ -61,6 +63,22 @@ class Simulation:
             labels=dict.fromkeys(scenario.labels),
             changed=scenario.changed,
         )
+
+    def _set_up_config(self) -> Config:
+        """A broken config is for the bot to report, on its check."""
+        source = self.repo.at(self.scenario.base).read_bytes(CONFIG_PATH) or b""
+        base = self.scenario.base_config
+        with suppress(InputError):
+            if base is not None and (named := base_named(source)):
+                ref = named[0]
+                if ref.repository.lower() not in self._homes:
+                    self._add_home(ref.repository, {ref.path: base.source})
+            return parse_config(source, base=base)
+        return Config()
+
+    def _add_home(self, name: str, files: dict[str, bytes]) -> Repository:
+        self._homes[name.lower()] = self.rig.github.create_repository(name, files, installed=False)
+        return self._homes[name.lower()]
 
     def _arrange(self) -> None:
         scenario, repo = self.scenario, self.repo
@@ -78,9 +96,8 @@ class Simulation:
             self.rig.github.runners.starve(pattern)
 
     def _home_of(self, issue: IssueRef) -> Repository:
-        if issue.repository.lower() in ("", self.scenario.repo.lower()):
-            return self.repo
-        return self.rig.github.create_repository(issue.repository, installed=False)
+        name = issue.repository or self.scenario.repo
+        return self._homes.get(name.lower()) or self._add_home(name, {})
 
     async def play(self) -> None:
         failover = self._config.runners.failover
@@ -164,10 +181,3 @@ class Simulation:
             "api_calls": self.api_calls,
             "assumptions": self.assumptions,
         }
-
-
-def _config_of(repo: Repository, branch: str) -> Config:
-    """A broken config is for the bot to report, on its check."""
-    with suppress(InputError):
-        return parse_config(repo.at(branch).read_bytes(CONFIG_PATH) or b"")
-    return Config()

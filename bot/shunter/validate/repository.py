@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from shunter.budget import OverBudget, limit, spend, spend_on_text
-from shunter.config import CONFIG_PATH, Config, WorkflowConfig
-from shunter.config.parse import read_config
+from shunter.config import CONFIG_PATH, BaseConfig, Config, WorkflowConfig
+from shunter.config.extends import in_own_file
+from shunter.config.parse import config_document, read_config
 from shunter.config.shapes import quote
 from shunter.fleet.routing import calls_routing
 from shunter.problems import InputError, Problem, nearest, too_much_work
@@ -44,20 +45,21 @@ _CONFIG_LOOKALIKE = re.compile(r"(\.github/(workflows/)?)?\.?shunter\.ya?ml", re
 
 
 def check_repository(
-    files: Mapping[str, bytes], *, enterprise_server: bool = False
+    files: Mapping[str, bytes], *, enterprise_server: bool = False, base: BaseConfig | None = None
 ) -> list[Problem]:
     """Every finding, by file and line.
 
     `files` holds, by path from the repository's root, the config if there is one, all workflows,
     and any local composite actions. Other files are ignored. All of it has one limit on work.
+    `base` is what the config `extends`.
     """
     problems: dict[Problem, None] = {}
     repository = _Repository(files)
     try:
         with limit(MAX_STEPS):
-            for problem in repository.problems(enterprise_server):
+            for problem in repository.problems(enterprise_server, base):
                 spend(20)
-                problems[problem] = None
+                problems[in_own_file(problem)] = None
     except OverBudget:
         problem = too_much_work(repository.reading, MAX_STEPS)
         cause = f"The check stopped here: all files together take more than {MAX_STEPS:,} steps."
@@ -65,10 +67,10 @@ def check_repository(
     return sorted(problems, key=lambda problem: (problem.file, problem.line or 0))
 
 
-def what_counts(files: Mapping[str, bytes]) -> Counting | None:
+def what_counts(files: Mapping[str, bytes], base: BaseConfig | None = None) -> Counting | None:
     """What counts toward `CI`. None if the config has errors, or the files are too much work."""
     with suppress(OverBudget), limit(MAX_STEPS):
-        config, _ = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH)
+        config, _ = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH, base)
         workflows = []
         for path in sorted(filter(_WORKFLOW_PATH.fullmatch, files)):
             with suppress(InputError):
@@ -95,7 +97,7 @@ class _Repository:
         self._workflows: dict[str, Workflow] = {}
         self._searched: set[str] = set()
 
-    def problems(self, enterprise_server: bool) -> Iterator[Problem]:
+    def problems(self, enterprise_server: bool, base: BaseConfig | None) -> Iterator[Problem]:
         for path in self._paths:
             self.reading = path
             try:
@@ -105,7 +107,7 @@ class _Repository:
         yield from self._misnamed_configs()
         self.reading = CONFIG_PATH
         source = self._files.get(CONFIG_PATH, b"")
-        config, config_problems = read_config(source, CONFIG_PATH)
+        config, config_problems = read_config(source, CONFIG_PATH, base)
         yield from config_problems
         for workflow in self._workflows.values():
             self.reading = workflow.path
@@ -115,7 +117,7 @@ class _Repository:
                 yield from too_many_for_enterprise_server(workflow)
             yield from clashing_jobs(workflow, config or Config(), self._workflows.get)
         if config is not None:
-            yield from self._against_config(config, load_yaml(source, CONFIG_PATH))
+            yield from self._against_config(config, config_document(source, CONFIG_PATH, base))
 
     def _misnamed_configs(self) -> Iterator[Problem]:
         for path in filter(_CONFIG_LOOKALIKE.fullmatch, self._files):

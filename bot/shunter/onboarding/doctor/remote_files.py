@@ -2,8 +2,11 @@
 
 import asyncio
 
+from shunter.ci.base_config import read_base
+from shunter.config import CONFIG_PATH, BaseConfig
+from shunter.github import GitHub
 from shunter.github.repo import RepoAPI
-from shunter.problems import Problem
+from shunter.problems import InputError, Problem
 from shunter.validate import check_repository
 from shunter.workflows import WORKFLOWS
 
@@ -25,23 +28,29 @@ class _Files(dict[str, bytes]):
 
 
 async def check_branch(
-    repo: RepoAPI, branch: str, *, enterprise_server: bool
-) -> tuple[dict[str, bytes], list[Problem]]:
-    """The files that matter, by path, and what is wrong with them."""
+    github: GitHub, name: str, branch: str, *, enterprise_server: bool
+) -> tuple[dict[str, bytes], BaseConfig | None, list[Problem]]:
+    """The files that matter, by path, the config's base, and what is wrong with them."""
+    repo = RepoAPI(github, name)
     wanted = {
         entry.path
         for folder in ("", ".github", WORKFLOWS)
         for entry in await repo.directory(folder, branch)
         if entry.type == "file" and _matters(folder, entry.name.lower())
     }
-    files, asked = _Files(), set[str]()
+    files, asked = _Files(), set(wanted)
+    files.update(await _read(repo, branch, sorted(wanted)))
+    try:
+        base = await read_base(github, name, files.get(CONFIG_PATH, b""))
+    except InputError as error:
+        return dict(files), None, list(error.problems)
     while True:
-        files.update(await _read(repo, branch, sorted(wanted)))
-        asked |= wanted
-        problems = check_repository(files, enterprise_server=enterprise_server)
+        problems = check_repository(files, enterprise_server=enterprise_server, base=base)
         wanted = {path for path in files.missed - asked if _is_action(path)}
         if not wanted:
-            return dict(files), problems
+            return dict(files), base, problems
+        files.update(await _read(repo, branch, sorted(wanted)))
+        asked |= wanted
 
 
 def _matters(folder: str, name: str) -> bool:

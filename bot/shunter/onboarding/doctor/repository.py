@@ -23,16 +23,16 @@ async def examine_repository(
     github: GitHub, app: RemoteApp, repository: Repository, *, enterprise_server: bool
 ) -> AsyncIterator[Finding]:
     name = repository.full_name
-    files, problems = await check_branch(
-        RepoAPI(github, name), repository.default_branch, enterprise_server=enterprise_server
+    files, base, problems = await check_branch(
+        github, name, repository.default_branch, enterprise_server=enterprise_server
     )
-    config = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH)[0] or Config()
+    config = read_config(files.get(CONFIG_PATH, b""), CONFIG_PATH, base)[0] or Config()
     findings = [*_shown("config", problems), *_unmet_needs(config, app)]
     if not any(finding.status == "error" for finding in findings):
         yield Finding("config", "ok", _summary(files, config))
     for finding in findings:
         yield finding
-    if counting := what_counts(files):
+    if counting := what_counts(files, base):
         yield _counting_finding(counting)
     if config.runners.rollout:
         for finding in await _examine_rollout(github, name, config.runners.rollout):

@@ -62,3 +62,12 @@ def test_a_missing_file_falls_back_with_a_warning(tmp_path):
 def test_control_characters_do_not_reach_the_terminal():
     result = ask("--actor", "mira", text=TEXT + "@tom,\x1b]0;title\x07\n")
     assert "\\x1b]0;title\\x07" in result.stderr
+
+
+def test_a_config_gives_tables_and_labels(tmp_path):
+    config = tmp_path / "shunter.yml"
+    config.write_text("runners: {fleets: {big: {a: b}}, labels: {runner/big: big}}")
+    arguments = ["runners", "--actor", "mira", "--branch", "fix", "--label", "runner/big"]
+    result = CliRunner().invoke(main, [*arguments, "--config", str(config)])
+    assert result.output.splitlines()[:2] == ['label-type: ""', "table: big"]
+    assert "--rollout" in CliRunner().invoke(main, arguments).output

@@ -194,6 +194,7 @@ def test_the_demo_tells_the_whole_story_in_order():
         "mira opted in",
         "pull.yml on shunter/pr-1",
         'label-type: "lf."',
+        "linux-x64-8core",
         "Running: ",
         "test (2) failed",
         "Checks on",

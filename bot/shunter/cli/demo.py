@@ -28,6 +28,7 @@ def demo_scenario() -> Scenario:
         repo="example/minitorch",
         author="mira",
         title="Fuse the softmax kernel",
+        labels=("runner/big",),
         changed=("csrc/softmax.cpp", "csrc/cuda/softmax.cu"),
         rollout=(EXAMPLE / "rollout.txt").read_text(encoding="utf-8"),
         fail=("win-* / test (2)",),

@@ -7,7 +7,7 @@ from shunter.config import RunnersConfig
 from shunter.fleet.pools import pool_for, runner_in
 from shunter.runners import Runner, Table
 
-_JOINER = "+"  # neither a prefix nor an experiment's name can hold it
+JOINER = "+"  # neither a prefix nor an experiment's name can hold it
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Fleet:
     @classmethod
     def named(cls, name: str, tables: Mapping[str, Table]) -> "Fleet":
         """A table that the config no longer has replaces nothing."""
-        prefix, joiner, table_name = name.partition(_JOINER)
+        prefix, joiner, table_name = name.partition(JOINER)
         if not joiner and name in tables:
             prefix, table_name = "", name
         return cls(prefix, table_name, tables.get(table_name, Table()))
@@ -52,7 +52,7 @@ class Fleet:
 
 def fleet_name(prefix: str, table: str) -> str:
     """How a fleet is stored and shown: `lf.`, `big` or `lf.+big`. The default one is empty."""
-    return _JOINER.join(filter(None, (prefix, table)))
+    return JOINER.join(filter(None, (prefix, table)))
 
 
 def default_fleet(runners: RunnersConfig) -> Fleet:

@@ -147,7 +147,7 @@ class Simulation:
         if scenario.log is not None and not scenario.fail and not scenario.flaky:
             yield "--log had no effect, since neither --fail nor --flaky was given"
         for pattern in scenario.starve:
-            if not any(matches_label(pattern, job.labels) for job in jobs):
+            if not any(matches_label(pattern, job.wanted) for job in jobs):
                 yield f"--starve {pattern} matched no runner label"
 
     def report(self) -> Json:

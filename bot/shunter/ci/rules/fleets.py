@@ -6,7 +6,7 @@ from dataclasses import replace
 from shunter.ci.inbox import Denied
 from shunter.ci.state import Change, Dispatch, Diversion, HeadTest
 from shunter.config import RunnersConfig, WorkflowConfig
-from shunter.fleet.fleets import Fleet, fleet_name
+from shunter.fleet.fleets import JOINER, Fleet, fleet_name
 from shunter.fleet.routing import Question
 from shunter.markdown import code, listing
 from shunter.problems import nearest
@@ -136,4 +136,5 @@ def known_prefixes(runners: RunnersConfig, test: HeadTest) -> tuple[str, ...]:
 
 
 def fleet_text(name: str) -> str:
-    return f"{code(name)} runners" if name else "the default runners"
+    parts = " and ".join(map(code, name.split(JOINER)))
+    return f"{parts} runners" if name else "the default runners"

@@ -13,6 +13,10 @@ workflows:
 
 runners:
   rollout: example/minitorch#7
+  fleets:
+    big:
+      ubuntu-latest: linux-x64-8core
   labels:
+    runner/big: big
     runner/lf: lf
     runner/default: -lf

@@ -10,10 +10,12 @@ on:
         type: string
       label-type:
         type: string
+      runners:
+        type: string
 
 jobs:
   lint:
-    runs-on: ubuntu-latest
+    runs-on: ${{ fromJSON(inputs.runners || '{}')['ubuntu-latest'] || 'ubuntu-latest' }}
     steps:
       - uses: actions/checkout@v5
       - run: make lint

@@ -206,6 +206,34 @@ async def test_the_simulator_knows_that_a_private_repository_needs_the_permissio
     assert run.jobs[-1].labels == ("linux",)
 
 
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("on time", ({"label-type": "mt-", "runners": '{"linux":"large"}'}, 0)),
+        ("trunk", ({"label-type": "mt-", "runners": '{"linux":"large"}'}, 0)),
+        ("a member's fork", ({"label-type": "mt-", "runners": '{"linux":"large"}'}, 0)),
+        ("a stranger's fork", (DEFAULTS, 0)),
+        ("the App is down", (DEFAULTS, 30)),
+    ],
+)
+async def test_with_the_real_app(tmp_path, case, expected):
+    config = """runners:
+      default_prefix: mt-
+      fleets: {big: {linux: large}}
+      experiments: {big: {rollout_perc: 100, all_branches: true}}"""
+    async with Rig() as rig:
+        repo = rig.github.create_repository("a/b", FILES | {".github/shunter.yml": config})
+        if case == "the App is down":
+            await rig.stop_server()
+        if case == "trunk":
+            repo.commit({"a": "1"})
+        else:
+            repo.set_role("mira", None if "stranger" in case else "write")
+            repo.open_pull_request(author="mira", fork="fork" in case)
+        await rig.settle()
+        assert await run_script(rig, repo.runs[-1], tmp_path) == expected
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_actionlint_finds_nothing():
     command = ["actionlint", "-"]

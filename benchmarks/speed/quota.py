@@ -78,8 +78,9 @@ async def measure_delays(load: Load) -> Delays:
 def _delay(opened_at: float, pull: PullRequest) -> float:
     started = max((dispatch.at for dispatch in pull.dispatches), default=opened_at)
     ended = max(job.completed_at or 0.0 for job in pull.jobs)
-    passes = (each for each in pull.check_writes if each.conclusion == "success")
-    return started - opened_at + next(each.at for each in passes if each.name == "CI") - ended
+    writes = (each for each in pull.check_writes if each.name == "CI")
+    passed = next(each.written_at for each in writes if each.conclusion == "success")
+    return started - opened_at + passed - ended
 
 
 def _files(load: Load) -> dict[str, str]:

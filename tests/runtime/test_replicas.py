@@ -5,18 +5,28 @@ from collections import defaultdict
 
 import pytest
 
-from shunter import StoreError, Wake
-from shunter.store.tasks import cancel_all
+from shunter import RateLimited, Refused, StoreError, Wake
+from shunter.clock import VirtualClock
+from shunter.store import open_store
+from shunter.store.queues import Urgency
 from tests.runtime.node import payload
 
 TIMEOUT = 0.6
 
 
 async def silence(server):
-    """Stop a replica's heartbeat, as a frozen process or a lost network would."""
-    queues = server.store.database.queues
-    await cancel_all(queues._tasks)
-    return lambda: queues._beat(server._scheduler)
+    """Stop a replica's heartbeat and its fetching, as a frozen process or a lost network would."""
+    jobs, thawed = server.store.database.queues._jobs, asyncio.Event()
+
+    def frozen(method):
+        async def call(*args, **kwargs):
+            await thawed.wait()
+            return await method(*args, **kwargs)
+
+        return call
+
+    jobs.update_heartbeat, jobs.fetch_job = frozen(jobs.update_heartbeat), frozen(jobs.fetch_job)
+    return thawed.set
 
 
 async def test_replicas_share_the_lanes_and_never_one_lane(postgres_node):
@@ -71,7 +81,7 @@ async def test_a_stalled_replica_loses_its_lane_and_can_write_nothing_more(postg
     stalled = await node.start(replica_timeout=TIMEOUT)
     await node.send(payload(), delivery="d")
     await entered.wait()
-    beat = await silence(stalled)
+    thaw = await silence(stalled)
     successor = await node.start(replica_timeout=TIMEOUT)
     await taken_over.wait()
     thawed.set()
@@ -82,9 +92,10 @@ async def test_a_stalled_replica_loses_its_lane_and_can_write_nothing_more(postg
     assert await stalled.store.get("buffered", bool) is None
 
     await node.servers.pop().stop()
-    await beat()  # it finds itself written off, and rejoins
-    await node.deliver(payload(), delivery="next")
-    assert (await node.store.inbox.find("next")).state == "done"
+    thaw()  # it finds itself written off, and rejoins
+    taken_over.clear()
+    await node.send(payload(), delivery="next")
+    await asyncio.wait_for(taken_over.wait(), 30)
 
 
 async def test_a_timer_outlives_the_replica_that_set_it(postgres_node):
@@ -101,6 +112,93 @@ async def test_a_timer_outlives_the_replica_that_set_it(postgres_node):
     await node.servers.pop().stop()
     node.clock.advance_to(node.clock.now() + 60)
     await asyncio.wait_for(woken.wait(), 30)
+
+
+async def execute(url, *statements):
+    psycopg = pytest.importorskip("psycopg")
+    async with await psycopg.AsyncConnection.connect(url) as connection:
+        for sql in statements:
+            cursor = await connection.execute(sql)
+        return await cursor.fetchall() if cursor.description else None
+
+
+async def store_without_a_job(url, delivery, lane):
+    """As a replica does that dies between its commit and the deferral."""
+    store = await open_store(url, VirtualClock())
+    store.database.queues.add = lambda lane, queue: None
+    about = {"event": "star", "action": "created", "urgency": Urgency.PERSON, "received": 0.0}
+    await store.inbox.add(delivery, lane=lane, body=b"{}", **about)
+    await store.close()
+
+
+async def test_work_whose_job_was_never_deferred_is_found(postgres_node):
+    node = postgres_node
+    await node.start(replica_timeout=2 * TIMEOUT)
+    await node.server.idle()
+    await store_without_a_job(node.options["database_url"], "d", "app")
+    await node.server.idle()
+    assert (await node.store.inbox.find("d")).state == "done"
+
+
+async def test_jobs_of_the_first_release_are_taken_up(postgres_node):
+    """One is stalled and has a successor, and one waits."""
+    node, url = postgres_node, postgres_node.options["database_url"]
+    for delivery, lane in (("a", "installation/7"), ("b", "installation/8")):
+        await store_without_a_job(url, delivery, lane)
+    await execute(
+        url,
+        "DROP TABLE shunter_procrastinate_migrations, shunter_workers",
+        "DROP FUNCTION shunter_require_worker",
+        """INSERT INTO procrastinate_jobs (task_name, queue_name, lock, queueing_lock, status)
+        VALUES ('shunter.lane', '2/7', 'installation/7', 'installation/7', 'doing'),
+               ('shunter.lane', '2/7', 'installation/7', 'installation/7', 'todo'),
+               ('shunter.lane', '0/8', 'installation/8', 'installation/8', 'todo')""",
+    )
+    await node.start()
+    await node.server.idle()
+    assert await node.store.inbox.totals() == {}
+    assert await execute(url, "SELECT * FROM procrastinate_jobs") == []
+
+
+async def test_procrastinates_migrations_are_applied_once_and_unknown_ones_refused(
+    postgres_url, tmp_path, monkeypatch
+):
+    from shunter.store import postgres_schema
+
+    async def open_and_close():
+        await (await open_store(postgres_url, VirtualClock())).close()
+
+    await open_and_close()
+    later = tmp_path / "03.99.00_01_pre_more.sql"
+    later.write_text("CREATE TABLE more AS SELECT '100%' AS sure")
+    shipped = postgres_schema.procrastinate_migrations() | {later.name: later}
+    with monkeypatch.context() as patch:
+        patch.setattr(postgres_schema, "procrastinate_migrations", lambda: shipped)
+        await open_and_close()
+        await open_and_close()
+    assert await execute(postgres_url, "SELECT * FROM more") == [("100%",)]
+    with pytest.raises(StoreError, match=r"03\.99\.00.*Upgrade procrastinate"):
+        await open_and_close()
+
+
+async def test_replicas_share_one_budget(postgres_node):
+    node, affords = postgres_node, []
+
+    @node.app.on(Wake, "repo")
+    async def handler(event, ctx):
+        limits, now = ctx.github.limits, ctx.clock.now()
+        affords.append(not ctx.github.quota_low)
+        if len(affords) == 1:
+            with pytest.raises(RateLimited):
+                limits.observe(now, {"retry-after": "600"}, Refused(429, "Slow down"), write=True)
+
+    first = await node.start()
+    await node.deliver(payload())
+    await node.start()
+    await first.stop()
+    node.store.wake("repo/1")
+    await node.server.idle()
+    assert affords == [True, False]
 
 
 async def test_dropped_connections_are_replaced_without_a_lost_webhook(postgres_node):

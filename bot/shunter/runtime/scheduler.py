@@ -24,11 +24,9 @@ from shunter.store.tasks import cancel_all
 _LOGGER = logging.getLogger("shunter.runtime")
 
 _STORE_RETRY = 2.0
-# On PostgreSQL turns can end as fast as they are claimed, and a busy queue would hide new ones.
-_CLAIMS_PER_ROUND = 4
 # These two are in real time, whatever the server's clock.
 _UPKEEP_SECONDS = 5.0
-_REPLICA_POLL_SECONDS = 0.01
+_REPLICA_POLL_SECONDS = 0.003
 
 
 class Scheduler:
@@ -149,7 +147,7 @@ class Scheduler:
             if self._resume_at == math.inf:
                 try:
                     await self._queue_work()
-                    await self._start_turns()
+                    self._start_turns()
                 except Exception as error:
                     self.rescan(deliveries=True)
                     self._pause(error)
@@ -168,16 +166,9 @@ class Scheduler:
         if self._upkeep.pruning_due() and not self._background:
             self._spawn(self._prune(), self._background)
 
-    async def _start_turns(self) -> None:
-        waiting = set(await self._queues.waiting())
-        for _ in range(_CLAIMS_PER_ROUND):
-            if (queue := self._slots.choose(filter(self._throttle.admits, waiting))) is None:
-                return
-            if lease := await self._queues.claim(queue):
-                self._begin_turn(lease)
-            else:
-                waiting.remove(queue)
-        self.poke()
+    def _start_turns(self) -> None:
+        while queue := self._slots.choose(filter(self._throttle.admits, self._queues.waiting())):
+            self._begin_turn(self._queues.claim(queue))
 
     def _spawn(
         self, work: Coroutine[None, None, None], group: set[asyncio.Task[None]]
@@ -199,7 +190,7 @@ class Scheduler:
         if resumed:
             await self._store.flush()  # what the last try left in the buffer
         await Turn(self._services, self._budgets, lease, self._stopping).run()
-        await self._queues.release(lease)
+        self._queues.release(lease)
 
     def _end_turn(self, lease: Lease, task: asyncio.Task[None]) -> None:
         self._slots.give_back(lease.queue)

@@ -40,7 +40,7 @@ class Database(Protocol):
     async def commit(
         self, statements: Sequence[Statement], ready: Mapping[str, Queue], workers: set[int]
     ) -> list[list[Row]]:
-        """Run all statements and queue the `ready` lanes, durably and atomically.
+        """Run all statements, durably and atomically, and then queue the `ready` lanes.
 
         Returns each statement's rows. Raises `LeaseLost` unless all `workers` are alive.
         """

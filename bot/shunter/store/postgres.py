@@ -5,13 +5,13 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
 import psycopg
-from procrastinate.schema import SchemaManager
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
-from shunter.store import schema
 from shunter.store.database import LeaseLost, Row, Statement, StoreError
-from shunter.store.postgres_queues import SharedQueues, enqueue, translated
+from shunter.store.postgres_queues import SharedQueues, translated
+from shunter.store.postgres_schema import migrate
+from shunter.store.postgres_workers import ANY_ALIVE, LOST, fence
 from shunter.store.queues import Queue
 
 _WAIT_SECONDS = 3
@@ -23,17 +23,6 @@ _DEFAULTS = {
     "tcp_user_timeout": 15_000,
 }
 _DEADLOCK_TRIES = 5
-_LOST = "SH001"
-# The lock makes the removal of a silent worker wait for its last commit.
-_FENCE = f"""
-    CREATE FUNCTION shunter_fence(worker bigint) RETURNS void LANGUAGE plpgsql AS $$
-    BEGIN
-        PERFORM FROM procrastinate_workers WHERE id = worker FOR KEY SHARE;
-        IF NOT FOUND THEN
-            RAISE 'worker % is gone', worker USING ERRCODE = '{_LOST}', DETAIL = worker::text;
-        END IF;
-    END $$
-"""
 
 
 class PostgreSQL:
@@ -49,10 +38,10 @@ class PostgreSQL:
         }
         with translated("open"):
             async with await psycopg.AsyncConnection.connect(url, **options) as connection:
-                await _migrate(connection, create=create)
+                await migrate(connection, create=create)
             pool: AsyncConnectionPool[Any] = AsyncConnectionPool(
                 url,
-                kwargs={**options, "autocommit": True},
+                kwargs=options,
                 configure=_configure,
                 min_size=1,
                 max_size=8,
@@ -61,7 +50,9 @@ class PostgreSQL:
                 open=False,
             )
             await pool.open()
-        return cls(pool)
+        database = cls(pool)
+        await database.queues.open()
+        return database
 
     async def read(self, sql: str, *params: object) -> list[Row]:
         with translated("read"):
@@ -72,13 +63,12 @@ class PostgreSQL:
     async def commit(
         self, statements: Sequence[Statement], ready: Mapping[str, Queue], workers: set[int]
     ) -> list[list[Row]]:
-        fences = [Statement("SELECT shunter_fence(?)", (worker,)) for worker in workers]
-        script = [*fences, *statements, *([enqueue(ready)] if ready else [])]
-        if not script:
-            return []
+        script = [*map(fence, workers), *statements]
         with translated("write to"):
-            results = await self._run(script, _DEADLOCK_TRIES)
-        return results[len(fences) : len(fences) + len(statements)]
+            results = await self._run(script, _DEADLOCK_TRIES) if statements else []
+        for lane, queue in ready.items():
+            self.queues.add(lane, queue)
+        return results[len(workers) :]
 
     async def _run(self, script: Sequence[Statement], tries: int) -> list[list[Row]]:
         # One message is one transaction: a replica that freezes never holds a lock meanwhile.
@@ -95,7 +85,7 @@ class PostgreSQL:
                     cursor.nextset()
                 return results
         except psycopg.Error as error:
-            if error.sqlstate == _LOST:
+            if error.sqlstate == LOST:
                 raise LeaseLost(int(error.diag.message_detail or 0)) from error
             if isinstance(error, psycopg.errors.DeadlockDetected) and tries > 1:
                 return await self._run(script, tries - 1)
@@ -117,12 +107,12 @@ class PostgreSQL:
 
     @asynccontextmanager
     async def exclusive(self) -> AsyncIterator[None]:
-        sql = "SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > now() - interval '1 min'"
-        if await self.read(sql):
+        if await self.read(ANY_ALIVE):
             raise StoreError("Another Shunter is using this database. Stop all replicas first.")
         yield
 
     async def close(self) -> None:
+        await self.queues.close()
         await self._pool.close()
 
 
@@ -133,34 +123,12 @@ async def _rows(cursor: psycopg.AsyncClientCursor[Row], statement: Statement) ->
 
 
 async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    await connection.set_autocommit(True)  # not in `kwargs`, where procrastinate adds its own
     # Every query here has an index. The tables swing between empty and large faster than
     # their statistics follow, and a plan made for an empty table would scan the large one.
     await connection.execute(
         "SET enable_seqscan = off; SET jit = off; SET statement_timeout = '60s'"
     )
-
-
-async def _migrate(connection: psycopg.AsyncConnection[Any], *, create: bool) -> None:
-    async def value(sql: str) -> Any:
-        rows = await (await connection.execute(sql)).fetchall()
-        return rows[0][0]
-
-    if not create and await value("SELECT to_regclass('shunter_schema')") is None:
-        raise StoreError("This database has no store. Set SHUNTER_DATABASE_URL as the server has.")
-    await connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-    await value("SELECT pg_advisory_xact_lock(hashtext('shunter ' || current_schema()))")
-    await connection.execute(schema.VERSION_TABLE)
-    version = await value(schema.VERSION)
-    statements = schema.upgrade(version, postgresql=True)
-    if version == 0:
-        if await value("SELECT to_regclass('procrastinate_jobs')") is not None:
-            raise StoreError(
-                "Another program keeps its procrastinate jobs in this database. "
-                "Give Shunter a database or a schema of its own."
-            )
-        statements = [SchemaManager.get_schema(), _FENCE, *statements]
-    for sql in statements:
-        await connection.execute(sql)
 
 
 def _parse(url: str) -> Mapping[str, Any]:

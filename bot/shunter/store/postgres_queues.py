@@ -1,65 +1,39 @@
-"""Lane queues on procrastinate, shared by all replicas.
+"""Shares the lanes between replicas, as jobs of procrastinate.
 
-A job says only "this lane has work"; the work itself stays in Shunter's tables. Its `lock` keeps
-the lane to one worker, and its `queueing_lock` keeps it to one waiting job. Jobs are never
-retried, which would collide with a waiting successor: a new one is queued instead.
+A job says only "this lane has work", and is deferred after that work is committed. The work stays
+in Shunter's tables, where a sweep finds it if the job was lost. A job's `lock` keeps the lane to
+one replica, which holds the job until the lane has nothing more to do.
 
-procrastinate's own worker is not used, because it knows neither fairness between queues nor a
-clock other than the system's.
+Jobs are never retried, which would collide with a waiting successor: a new one is deferred.
 """
 
 import asyncio
+import itertools
 import logging
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import procrastinate
 import psycopg
-from procrastinate.exceptions import ProcrastinateException
-from procrastinate.jobs import Status
-from procrastinate.manager import JobManager
+from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
+from procrastinate.jobs import Job, Status
 from psycopg_pool import AsyncConnectionPool
 
-from shunter.store.database import Database, LeaseLost, Statement, StoreError
-from shunter.store.queues import Lease, Queue, Urgency, Watcher
+from shunter.store.database import Database, StoreError
+from shunter.store.postgres_workers import FencedJobs
+from shunter.store.queues import Lease, Queue, Urgency, WaitingLanes, Watcher
 from shunter.store.tasks import cancel_all
 
 _LOGGER = logging.getLogger("shunter.store")
 
-_INSERT = (
-    "INSERT INTO procrastinate_jobs AS old (task_name, lock, queueing_lock, queue_name, priority)"
-)
-# Not procrastinate's `defer`, which aborts the transaction when the lane already waits. This
-# also locks the waiting job, so that nobody can run it before the new work is committed.
-_UNLESS_WAITING = """
-    ON CONFLICT (queueing_lock) WHERE status = 'todo'
-    DO UPDATE SET priority = excluded.priority, queue_name = excluded.queue_name
-    WHERE old.priority < excluded.priority
-"""
-_ENQUEUE = f"""
-    {_INSERT} SELECT 'shunter.lane', lane, lane, queue, urgency
-    FROM unnest(?::text[], ?::text[], ?::int[]) AS ready (lane, queue, urgency) {_UNLESS_WAITING}
-"""
-# Jobs of workers that are gone, and those of this one that it lost track of in an outage.
-_RECOVER = f"""
-    WITH lost AS (
-        DELETE FROM procrastinate_jobs WHERE status = 'doing'
-        AND (worker_id IS NULL OR worker_id = ? AND id <> ALL (?::bigint[])) RETURNING *
-    )
-    {_INSERT} SELECT task_name, lock, lock, queue_name, priority FROM lost ORDER BY lock
-    {_UNLESS_WAITING}
-"""
-_WAITING = """
-    SELECT queue_name, count(*) FROM procrastinate_jobs WHERE status = 'todo'
-    AND lock NOT IN (SELECT lock FROM procrastinate_jobs WHERE status = 'doing') GROUP BY queue_name
-"""
-_HEARTBEAT = "UPDATE procrastinate_workers SET last_heartbeat = now() WHERE id = ? RETURNING 1"
+# Far more than a replica runs at once. The rest wait in its own queues, which serve the
+# installations in turn, so that one whose handlers hang leaves room for the others.
+_JOBS_HELD = 1000
 _BEATS_PER_TIMEOUT = 10
-_TRUSTED_SHARE = 2 / 3  # of the timeout; the rest is for a request that is already on its way
-_SMALL_BACKLOG = 100
+_POLL_SECONDS = 1.0
+_ANY_NEW = "SELECT 1 FROM shunter_deliveries WHERE state <> 'done' AND state = 'new' LIMIT 1"
 
 
 @contextmanager
@@ -73,124 +47,161 @@ def translated(verb: str) -> Iterator[None]:
         raise StoreError(f"Cannot {verb} the PostgreSQL store: {reason}") from None
 
 
-def enqueue(ready: Mapping[str, Queue]) -> Statement:
-    lanes = sorted(ready)  # all replicas lock in one order
-    names = [_name(ready[lane]) for lane in lanes]
-    return Statement(_ENQUEUE, (lanes, names, [ready[lane].urgency.value for lane in lanes]))
-
-
-def _name(queue: Queue) -> str:
-    return f"{queue.urgency.value}/{queue.installation}"
-
-
-def _queue(name: str) -> Queue:
-    urgency, installation = map(int, name.split("/"))
-    return Queue(Urgency(urgency), installation)
-
-
 class SharedQueues:
     def __init__(self, database: Database, pool: AsyncConnectionPool[Any]) -> None:
         self._database = database
         self._pool = pool
-        self._connector = procrastinate.PsycopgConnector()
-        self._jobs = JobManager(self._connector)
-        self._worker: int | None = None
-        self._timeout = 0.0
-        self._trusted_until = 0.0
-        self._held: set[int] = set()
-        self._claiming = asyncio.Lock()
-        self._analyzed_at = _SMALL_BACKLOG
-        self._tasks: list[asyncio.Task[None]] = []
+        self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        self._app.job_manager = self._jobs = FencedJobs(self._app.connector, database)
+        self._task = self._app.task(name="shunter.lane", pass_context=True)(self._hold)
+        self._watcher: Watcher | None = None
+        self._held: dict[str, asyncio.Event] = {}  # each is set to end the lane's job
+        self._lanes = WaitingLanes()  # of those held
+        self._to_defer: dict[str, Queue] = {}
+        self._deferring: asyncio.Task[None] | None = None
+        self._loops: list[asyncio.Task[None]] = []
+
+    async def open(self) -> None:
+        await self._app.open_async(self._pool)
 
     async def join(self, watcher: Watcher, dead_after: float) -> None:
-        self._timeout = dead_after
-        await self._connector.open_async(self._pool)
-        await self._beat(watcher)
-        self._tasks = [
-            asyncio.create_task(self._keep_beating(watcher)),
-            asyncio.create_task(self._listen(watcher)),
+        self._watcher, self._jobs.timeout = watcher, dead_after
+        await self._recover()
+        self._loops = [
+            asyncio.create_task(self._work(watcher)),
+            asyncio.create_task(self._sweep(watcher)),
         ]
 
-    async def waiting(self) -> list[Queue]:
-        rows = await self._database.read(_WAITING)
-        backlog = max(sum(count for _, count in rows), _SMALL_BACKLOG)
-        if backlog > 4 * self._analyzed_at:
-            # With statistics from a short queue, fetching from a long one is seven times slower.
-            await self._execute("ANALYZE (SKIP_LOCKED) procrastinate_jobs")
-            self._analyzed_at = backlog
-        self._analyzed_at = min(self._analyzed_at, backlog)
-        return [_queue(name) for name, _ in rows]
+    def add(self, lane: str, queue: Queue) -> None:
+        """The lane has work, which is committed."""
+        if lane in self._held:
+            self._lanes.add(lane, queue)
+            return
+        self._to_defer[lane] = max(queue, self._to_defer.get(lane, queue))
+        if self._deferring is None:
+            self._deferring = asyncio.create_task(self._defer_all())
 
-    async def claim(self, queue: Queue) -> Lease | None:
-        async with self._claiming:
-            if (worker := self._worker) is None:
-                return None
-            with translated("write to"):
-                job = await self._jobs.fetch_job([_name(queue)], worker)
-            if job is None or job.id is None or job.lock is None:
-                return None
-            self._held.add(job.id)
-            return Lease(job.lock, queue, job.id, worker, partial(self._check, worker))
+    def waiting(self) -> list[Queue]:
+        return self._lanes.queues() if self._jobs.worker is not None else []
 
-    def _check(self, worker: int) -> None:
-        if worker != self._worker or time.monotonic() > self._trusted_until:
-            raise LeaseLost(worker)
+    def claim(self, queue: Queue) -> Lease:
+        worker = self._jobs.worker
+        assert worker is not None
+        return Lease(self._lanes.take(queue), queue, worker, partial(self._jobs.check, worker))
 
-    async def release(self, lease: Lease) -> None:
-        # Should this fail, the next heartbeat finds the job.
-        with suppress(ProcrastinateException, psycopg.Error):
-            await self._jobs.finish_job_by_id_async(lease.job, Status.SUCCEEDED, delete_job=True)
-        self._held.discard(lease.job)
+    def release(self, lease: Lease) -> None:
+        if lease.worker == self._jobs.worker and not self._lanes.give_back(lease.lane):
+            self._held.pop(lease.lane).set()
 
     async def busy(self) -> bool:
-        sql = "SELECT 1 FROM procrastinate_jobs WHERE status IN ('todo', 'doing') LIMIT 1"
-        return bool(await self._database.read(sql))
+        if self._held or self._deferring or await self._database.read(_ANY_NEW):
+            return True
+        with translated("read"):
+            return bool(await self._jobs.list_jobs_async())  # a finished one is deleted
 
     async def leave(self) -> None:
-        await cancel_all(self._tasks)
-        worker, self._worker = self._worker, None
-        if worker is not None:
+        await cancel_all(self._loops)
+        if self._loops:
             with translated("write to"):
-                await self._jobs.unregister_worker(worker)
-            await self._execute(_RECOVER, worker, [])
+                await self._jobs.resign()
+            await self._recover()
 
-    async def _keep_beating(self, watcher: Watcher) -> None:
-        # On real time, whatever the server's clock: the database judges it by its own.
+    async def close(self) -> None:
+        if self._deferring:
+            await self._deferring
+
+    async def _hold(self, context: procrastinate.JobContext) -> None:
+        """The task. The scheduler runs the lane's turns meanwhile."""
+        lane, queue = _lane_of(context.job)
+        self._held[lane] = done = asyncio.Event()
+        self._lanes.add(lane, queue)
+        assert self._watcher is not None
+        self._watcher.poke()
+        await done.wait()
+
+    async def _defer_all(self) -> None:
+        try:
+            while self._to_defer:
+                lanes, self._to_defer = self._to_defer, {}
+                with translated("write to"):
+                    await self._defer([self._job(*each) for each in sorted(lanes.items())])
+        except StoreError as error:
+            self._to_defer.clear()
+            _LOGGER.warning("Work waits for the next sweep: %s", error)
+        finally:
+            self._deferring = None
+
+    def _job(self, lane: str, queue: Queue) -> Job:
+        return self._task.configure(
+            lock=lane,
+            # With the urgency, or a person's event would wait as long as the job events before it.
+            queueing_lock=f"{queue.urgency.value}/{lane}",
+            queue=f"{queue.urgency.value}/{queue.installation}",
+            priority=queue.urgency.value,
+        ).make_new_job()
+
+    async def _defer(self, jobs: list[Job]) -> None:
+        try:
+            await self._jobs.batch_defer_jobs_async(jobs)
+        except AlreadyEnqueued:  # one such job fails its whole batch
+            if half := len(jobs) // 2:
+                await self._defer(jobs[:half])
+                await self._defer(jobs[half:])
+        await self._jobs.nudge()
+
+    async def _work(self, watcher: Watcher) -> None:
+        """Any error of the database ends a worker. Its lanes go to whoever is first to recover."""
+        beat = self._jobs.timeout / _BEATS_PER_TIMEOUT
         while True:
-            await asyncio.sleep(self._timeout / _BEATS_PER_TIMEOUT)
             try:
-                await self._beat(watcher)
+                with translated("write to"):
+                    await self._jobs.resign()
+                    await self._recover()
+                    watcher.rescan(deliveries=True)
+                    await self._app.run_worker_async(
+                        concurrency=_JOBS_HELD,
+                        delete_jobs="always",
+                        update_heartbeat_interval=beat,
+                        stalled_worker_timeout=self._jobs.timeout,
+                        fetch_job_polling_interval=_POLL_SECONDS,
+                        shutdown_graceful_timeout=0,  # the scheduler has waited for its turns
+                        install_signal_handlers=False,
+                    )
             except StoreError as error:
-                _LOGGER.warning("No heartbeat: %s", error)
-            else:
-                watcher.rescan(deliveries=False)  # for timers that a dead replica had set
-
-    async def _beat(self, watcher: Watcher) -> None:
-        started = time.monotonic()
-        if self._worker is not None and not await self._execute(_HEARTBEAT, self._worker):
-            _LOGGER.warning("This replica missed its heartbeats. It drops its lanes and rejoins.")
-            async with self._claiming:
-                self._worker = None
-                self._held.clear()
+                _LOGGER.warning("%s", error)
+            finally:
+                self._jobs.worker, self._held, self._lanes = None, {}, WaitingLanes()
                 watcher.abandon()
+            if (task := asyncio.current_task()) and task.cancelling():
+                return
+            _LOGGER.warning("This replica drops its lanes and rejoins.")
+            await self._pool.drain()
+            await asyncio.sleep(min(beat, _POLL_SECONDS))
+
+    async def _sweep(self, watcher: Watcher) -> None:
+        """Finds timers that other replicas have set, and work whose job was never deferred."""
+        for beat in itertools.count(1):
+            await asyncio.sleep(self._jobs.timeout / _BEATS_PER_TIMEOUT)
+            with suppress(StoreError):  # the worker reports an outage
+                any_dead = await self._recover()
+                watcher.rescan(deliveries=any_dead or beat % _BEATS_PER_TIMEOUT == 0)
+
+    async def _recover(self) -> bool:
+        """Free the lanes of workers that are gone, and tell whether one has just fallen silent."""
+        jobs = self._jobs
         with translated("write to"):
-            if self._worker is None:
-                self._worker = await self._jobs.register_worker()
-            self._trusted_until = started + self._timeout * _TRUSTED_SHARE
-            if dead := await self._jobs.prune_stalled_workers(self._timeout):
-                _LOGGER.warning("Taking over the lanes of %d silent replica(s).", len(dead))
-        async with self._claiming:
-            await self._execute(_RECOVER, self._worker, list(self._held))
+            await jobs.prune_stalled_workers(jobs.timeout)
+            stalled = list(await jobs.get_stalled_jobs(seconds_since_heartbeat=jobs.timeout))
+            if silent := await jobs.fence_silent_workers():
+                _LOGGER.warning("Taking over the lanes of %d silent replica(s).", silent)
+            for job in stalled:
+                await self._defer([self._job(*_lane_of(job))])
+                with suppress(ProcrastinateException):  # another replica was first
+                    await jobs.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
+                await jobs.nudge()
+        return bool(silent)
 
-    async def _listen(self, watcher: Watcher) -> None:
-        async def notified(**_: object) -> None:
-            watcher.poke()
 
-        while True:
-            with suppress(ProcrastinateException, psycopg.Error):  # the heartbeat reports outages
-                await self._jobs.listen_for_jobs(on_notification=notified)
-            await asyncio.sleep(self._timeout / _BEATS_PER_TIMEOUT)
-
-    async def _execute(self, sql: str, *params: object) -> bool:
-        (rows,) = await self._database.commit([Statement(sql, params)], {}, set())
-        return bool(rows)
+def _lane_of(job: Job) -> tuple[str, Queue]:
+    urgency, installation = map(int, job.queue.split("/"))
+    return job.lock or "", Queue(Urgency(urgency), installation)

@@ -1,11 +1,10 @@
 """Lane queues for the one process that works an SQLite store."""
 
 import asyncio
-from collections import OrderedDict
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Protocol
 
-from shunter.store.queues import Lease, Queue, Watcher
+from shunter.store.queues import Lease, Queue, WaitingLanes, Watcher
 
 _WATCH_SECONDS = 1.0
 
@@ -21,9 +20,7 @@ class LocalQueues:
 
     def __init__(self, database: _File) -> None:
         self._database = database
-        self._queues: dict[Queue, OrderedDict[str, None]] = {}
-        self._wanted: dict[str, Queue] = {}
-        self._leased: set[str] = set()
+        self._lanes = WaitingLanes()
         self._joined = AsyncExitStack()
         self._watcher: Watcher | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -44,42 +41,19 @@ class LocalQueues:
         return changed
 
     def add(self, lane: str, queue: Queue) -> None:
-        before = self._wanted.get(lane)
-        if before is not None and before.urgency >= queue.urgency:
-            return
-        self._wanted[lane] = queue
-        if lane not in self._leased:
-            if before is not None:
-                self._remove(lane, before)
-            self._append(lane, queue)
+        self._lanes.add(lane, queue)
 
-    def _append(self, lane: str, queue: Queue) -> None:
-        self._queues.setdefault(queue, OrderedDict())[lane] = None
+    def waiting(self) -> list[Queue]:
+        return self._lanes.queues()
 
-    def _remove(self, lane: str, queue: Queue) -> None:
-        del self._queues[queue][lane]
-        if not self._queues[queue]:
-            del self._queues[queue]
+    def claim(self, queue: Queue) -> Lease:
+        return Lease(self._lanes.take(queue), queue)
 
-    async def waiting(self) -> list[Queue]:
-        return list(self._queues)
-
-    async def claim(self, queue: Queue) -> Lease | None:
-        if queue not in self._queues:
-            return None
-        lane = next(iter(self._queues[queue]))
-        self._remove(lane, queue)
-        del self._wanted[lane]
-        self._leased.add(lane)
-        return Lease(lane, queue)
-
-    async def release(self, lease: Lease) -> None:
-        self._leased.discard(lease.lane)
-        if (queue := self._wanted.get(lease.lane)) is not None:
-            self._append(lease.lane, queue)
+    def release(self, lease: Lease) -> None:
+        self._lanes.give_back(lease.lane)
 
     async def busy(self) -> bool:
-        return self._notice_changes() or bool(self._wanted or self._leased)
+        return self._notice_changes() or bool(self._lanes)
 
     async def leave(self) -> None:
         if self._timer:

@@ -3,35 +3,52 @@
 from shunter import App, Call, Context, NotFound, Pass, Refused
 from shunter.ci import timing
 from shunter.ci.inbox import Cancel, Denied
-from shunter.ci.rules.requests import named_results
+from shunter.ci.rules.names import Selection, jobs_named
+from shunter.ci.rules.requests import named_runs
 from shunter.ci.state import PendingCancel, UserCancel
 from shunter.durations import DAY, HOUR
+from shunter.markdown import listing
+from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State
 from shunter_handlers import runs
 
 app = App()
 
 
-@app.command("cancel", usage="[WORKFLOW…]", role="author")
+@app.command("cancel", usage="[NAME…]", role="author")
 async def cancel_command(call: Call, ctx: Context) -> None:
     """Cancels what is running; `CI` does not pass"""
     await call.pull.cancel(*call.args)
 
 
 def cancel(ci: Pass, request: Cancel) -> None:
-    running = [
-        each.tracked
-        for each in named_results(request, ci.verdict, shares_branch=ci.facts.shares_branch)
-        if not each.tracked.obstacle
-        and not (each.tracked.run and each.tracked.run.finished and each.state is not State.PENDING)
-    ]
-    if not running:
+    verdict = ci.verdict
+
+    def is_running(selection: Selection) -> bool:
+        result, run = selection.result, selection.result.tracked.run
+        if run and run.finished:
+            return result.state is State.PENDING
+        if run and selection.parts:
+            return not all(job.finished for job in jobs_named(selection.parts, verdict, run.id))
+        return not result.tracked.obstacle
+
+    named = named_runs(request, verdict, shares_branch=ci.facts.shares_branch)
+    if not (chosen := list(filter(is_running, named))):
         raise Denied("Nothing is running, so there is nothing to cancel.")
+    running = [each.result.tracked for each in chosen]
     for tracked in running:
-        run_id = tracked.run.id if tracked.run else None
-        ci.test.user_cancels[tracked.key] = UserCancel(request.who, run_id, _attempt(ci, run_id))
+        hold(ci, tracked, request.who)
     ci.audit("command", f"Cancel {', '.join(each.workflow for each in running)}", request.who)
+    if whole := [each.result.tracked.workflow for each in chosen if each.parts]:
+        note = f"GitHub cancels only whole runs, so every job of {listing(whole)} stops."
+        ci.reply(request.origin, "noted", note)
     ci.reply_later(request.origin, "cancel", [each.key for each in running])
+
+
+def hold(ci: Pass, tracked: TrackedRun, by: str) -> None:
+    """Cancel a tracked run, or keep it from starting, until `lift`."""
+    run_id = tracked.run.id if tracked.run else None
+    ci.test.user_cancels[tracked.key] = UserCancel(by, run_id, _attempt(ci, run_id))
 
 
 def lift(ci: Pass, *keys: str) -> None:

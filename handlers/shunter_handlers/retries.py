@@ -1,22 +1,28 @@
 """Running failed jobs again: on request, or by the config's rules."""
 
+from functools import partial
+
+from msgspec.structs import replace
+
 from shunter import App, Call, Context, Pass, Refused, Unavailable
 from shunter.ci import timing
-from shunter.ci.inbox import Denied, Retry
+from shunter.ci.inbox import Denied, Origin, Retry
 from shunter.ci.once import send_once
 from shunter.ci.rules.fleets import on_other_fleet
-from shunter.ci.rules.requests import behind_check, named_results
-from shunter.ci.rules.retries import can_retry, how_to_retry
+from shunter.ci.rules.names import widened
+from shunter.ci.rules.requests import named_runs
+from shunter.ci.rules.retries import can_retry, how_to_retry, jobs_asked_for, what_else_runs
 from shunter.ci.rules.trust import approval_command
 from shunter.ci.state import MAX_SENDS, Rerun
 from shunter.markdown import code, listing
 from shunter.results.tracked import TrackedRun
+from shunter.results.verdict import WorkflowResult
 from shunter_handlers import cancels, dispatch, runs
 
 app = App()
 
 
-@app.command("retry", usage="[WORKFLOW…]", role="author")
+@app.command("retry", usage="[NAME…]", role="author")
 async def retry_command(call: Call, ctx: Context) -> None:
     """Runs the failed jobs again; the author may once the commit is approved"""
     await call.pull.retry(*call.args)
@@ -29,60 +35,97 @@ def retry(ci: Pass, request: Retry) -> list[str]:
             "This commit is not approved, so only people with write access may retry it. "
             f"One of them can comment {approval_command(ci.test.head)}."
         )
-    verdict = ci.verdict
-    named = named_results(request, verdict, shares_branch=ci.facts.shares_branch)
-    results = behind_check(request.check, named, verdict)
+    has_failed = partial(can_retry, verdict=ci.verdict)
+    named = named_runs(request, ci.verdict, shares_branch=ci.facts.shares_branch, prefer=has_failed)
     blocked = bool(ci.test.branch_refusal) or ci.test.merge_wait in ("conflict", "stale")
     chosen = [
-        each.tracked
-        for each in results
-        if can_retry(each) or (blocked and each.tracked.dispatched and not each.tracked.run)
+        (tracked, each.parts)
+        for each in named
+        if (tracked := each.result.tracked)
+        if has_failed(each) or (blocked and tracked.dispatched and not tracked.run)
     ]
     if not chosen:
-        if missing := [each.tracked for each in results if each.tracked.obstacle]:
-            raise Denied(f"{code(missing[0].workflow)} has no run: {missing[0].obstacle}.")
-        raise Denied("Nothing has failed, so there is nothing to retry. `/ci run` runs it anew.")
-    for tracked in chosen:
-        add(ci, tracked)
-    ci.audit("command", f"Retry {', '.join(each.workflow for each in chosen)}", request.who)
-    if busy := [each.workflow for each in chosen if each.running and not each.stuck]:
+        raise Denied(_why_nothing([each.result.tracked for each in named], request))
+    for tracked, parts in chosen:
+        add(ci, tracked, parts=parts, origin=request.origin)
+    ci.audit("command", f"Retry {', '.join(each.workflow for each, _ in chosen)}", request.who)
+    if busy := [each.workflow for each, _ in chosen if each.running and not each.stuck]:
         note = f"{listing(busy)} is still running. Its failed jobs will be retried when it ends."
         ci.reply(request.origin, "noted", note)
-    return [each.key for each in chosen]
+    return [each.key for each, _ in chosen]
 
 
-def add(ci: Pass, tracked: TrackedRun, *, failed_only: bool = True) -> None:
-    """Have a workflow run again, once its run has ended."""
+def _why_nothing(named: list[TrackedRun], request: Retry) -> str:
+    if missing := [each for each in named if each.obstacle]:
+        return f"{code(missing[0].workflow)} has no run: {missing[0].obstacle}."
+    where = f" in {code(names, 80)}" if (names := " ".join(request.patterns)) else ""
+    return f"Nothing has failed{where}, so there is nothing to retry. `/ci run NAME` runs it anew."
+
+
+def add(
+    ci: Pass,
+    tracked: TrackedRun,
+    *,
+    failed_only: bool = True,
+    parts: tuple[str, ...] = (),
+    origin: Origin | None = None,
+) -> None:
+    """Have a workflow, or some platforms and jobs of it, run again once its run has ended."""
     cancels.lift(ci, tracked.key)
+    earlier = ci.test.reruns.get(tracked.key) if tracked.retrying else None
     if tracked.key in ci.test.dispatches and (tracked.obstacle or tracked.stuck):
         _dispatch_again(ci, tracked)
+    elif earlier and not earlier.sends:
+        earlier.parts = widened(earlier.parts, parts)
+        earlier.failed_only &= failed_only
     elif (run := tracked.run) is not None and not tracked.retrying:
         if tracked.stuck:
             cancels.add(ci, run.id)
-        rerun = Rerun(run_id=run.id, attempt=run.attempt, failed_only=failed_only)
-        ci.test.reruns[tracked.key] = rerun
+        ci.test.reruns[tracked.key] = Rerun(
+            run_id=run.id,
+            attempt=run.attempt,
+            failed_only=failed_only,
+            parts=parts,
+            origin=origin if parts else None,
+        )
 
 
 async def choose(ci: Pass) -> None:
     """Add the automatic retries, and settle how each run that has ended is to run again."""
     test = ci.test
     for result in ci.verdict.results if ci.config.retry.rules else ():
-        if result.retry_due and result.tracked.finished and not result.tracked.retrying:
-            ci.audit("retry", f"Retrying {result.tracked.workflow} by the config's rules")
+        if result.retry_due and result.tracked.finished:
+            if not result.tracked.retrying:
+                ci.audit("retry", f"Retrying {result.tracked.workflow} by the config's rules")
             add(ci, result.tracked)
-    retrying = {each.key: each for each in ci.tracked if each.retrying} if test.reruns else {}
+    results = ci.verdict.results if test.reruns else ()
+    retrying = {each.tracked.key: each for each in results if each.tracked.retrying}
     for key, rerun in list(test.reruns.items()):
-        tracked, sent = retrying.get(key), test.dispatches.get(key)
-        if tracked is None or (tracked.cancelled_by and not rerun.sends):
+        if key not in retrying or (retrying[key].tracked.cancelled_by and not rerun.sends):
             del test.reruns[key]
-        elif tracked.finished and not rerun.sends:
-            moved = sent is not None and on_other_fleet(sent, test.fleets.get(key))
-            how = how_to_retry(tracked, rerun, fleet_changed=moved)
-            rerun.failed_only = how == "failed jobs"
-            if how is None:
-                del test.reruns[key]
-            elif how == "dispatch":
-                _dispatch_again(ci, tracked)
+        elif retrying[key].tracked.finished and not rerun.sends:
+            _settle(ci, retrying[key], rerun)
+
+
+def _settle(ci: Pass, result: WorkflowResult, rerun: Rerun) -> None:
+    key, asked = result.tracked.key, jobs_asked_for(result, rerun, ci.verdict)
+    sent = ci.test.dispatches.get(key)
+    moved = sent is not None and on_other_fleet(sent, ci.test.fleets.get(key))
+    how = how_to_retry(result, rerun, asked, fleet_changed=moved)
+    if how and rerun.parts and (note := what_else_runs(result, how, asked)):
+        _tell(ci, rerun, note)
+    rerun.job_id = asked[0].id if how == "one job" else None
+    if how is None:
+        del ci.test.reruns[key]
+    elif how == "dispatch":
+        _dispatch_again(ci, result.tracked)
+    elif how != "one job":
+        rerun.failed_only, rerun.parts = how == "failed jobs", ()
+
+
+def _tell(ci: Pass, rerun: Rerun, note: str) -> None:
+    if origin := rerun.origin:  # one command may need a note about each of several runs
+        ci.reply(replace(origin, id=f"{origin.id}/{rerun.run_id}"), "noted", note)
 
 
 async def rerun(ci: Pass) -> None:
@@ -110,7 +153,10 @@ async def _send(ci: Pass, tracked: TrackedRun, rerun: Rerun) -> None:
 
     async def request() -> None:
         try:
-            await ci.ctx.repo.rerun(rerun.run_id, failed_only=rerun.failed_only)
+            if rerun.job_id is None:
+                await ci.ctx.repo.rerun(rerun.run_id, failed_only=rerun.failed_only)
+            else:
+                await ci.ctx.repo.rerun_job(rerun.job_id)
             ci.audit("retry", f"Re-ran {tracked.workflow}, as attempt {rerun.attempt + 1}")
         except Refused as refusal:
             if "already running" not in refusal.message:  # then someone else has re-run it
@@ -122,8 +168,20 @@ async def _send(ci: Pass, tracked: TrackedRun, rerun: Rerun) -> None:
         ci.ctx.log.warning("No clear answer about a re-run of %s: %s", tracked.workflow, error)
         ci.wake_at(ci.now + timing.WEBHOOK_LAG)
     except Refused as refusal:
-        _give_up(ci, tracked, refusal.message)
+        if rerun.job_id is None:
+            _give_up(ci, tracked, refusal.message)
+        else:
+            await _after_refused_job(ci, tracked, rerun, refusal.message)
     ci.wake_at(rerun.next_poll)
+
+
+async def _after_refused_job(ci: Pass, tracked: TrackedRun, rerun: Rerun, cause: str) -> None:
+    await runs.read_run(ci, rerun.run_id)  # a job of an earlier attempt is refused too
+    if (run := ci.facts.runs.get(rerun.run_id)) and run.attempt == rerun.attempt:
+        jobs = f"all {'failed ' * rerun.failed_only}jobs of {code(tracked.workflow)}"
+        _tell(ci, rerun, f"GitHub refused to re-run one job ({code(cause)}), so {jobs} run again.")
+        rerun.job_id, rerun.parts = None, ()
+    ci.wake_at(ci.now + 1.0)
 
 
 def _give_up(ci: Pass, tracked: TrackedRun, cause: str) -> None:

@@ -92,7 +92,7 @@ async def test_the_success_reaction_waits_until_it_really_happened(rig):
 @pytest.mark.parametrize(
     ("body", "reply"),
     [
-        ("/ci retyr", "Did you mean `/ci retry [WORKFLOW…]`?"),
+        ("/ci retyr", "Did you mean `/ci retry [NAME…]`?"),
         ("/ci run trunc", "Did you mean `/ci run trunk.yml`?"),
         ("/ci override", "`/ci override REASON`"),
         ("/ci approve", "To let it run, comment `/ci approve "),

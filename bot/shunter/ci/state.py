@@ -150,6 +150,9 @@ class Rerun(RunStart, kw_only=True, omit_defaults=True):
     run_id: int
     attempt: int
     failed_only: bool = True
+    parts: tuple[str, ...] = ()  # the platforms and jobs that were named; none for the whole run
+    job_id: int | None = None  # the one job to re-run, once the run has ended
+    origin: Origin | None = None  # who is told if more than `parts` must run
 
 
 class Diversion(Struct, frozen=True):

@@ -1,34 +1,40 @@
-"""Which workflows a request means. Each function raises `Denied` with the reply if it is none."""
+"""Which runs a request means. Each function raises `Denied` with the reply if it is none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from shunter.ci.inbox import Cancel, Denied, Retry, Start
+from shunter.ci.rules.names import Selection, joined, meanings, names_in, unknown_name
 from shunter.ci.rules.plan import matches_workflow
 from shunter.ci.state import WorkflowMatch
 from shunter.config import Config
 from shunter.markdown import code, listing
 from shunter.problems import nearest
 from shunter.results.checks import platform_check
-from shunter.results.verdict import Verdict, WorkflowResult
+from shunter.results.verdict import Verdict
 
 
 def to_start(
-    patterns: Sequence[str], matches: Sequence[WorkflowMatch], config: Config
-) -> list[str]:
-    able = [each.workflow for each in matches if each.mode != "never"]
-    workflows = []
-    for pattern in patterns:
-        named = [each for each in matches if matches_workflow(pattern, each.workflow, each.name)]
-        if not named:
-            raise _no_such_workflow("run", pattern, able)
-        if all(each.mode == "never" for each in named):
+    words: Sequence[str], matches: Sequence[WorkflowMatch], config: Config, verdict: Verdict
+) -> tuple[list[str], list[Selection]]:
+    """The workflows that the words name, and the runs that they name in another way."""
+    workflows, selections = [], []
+    for name in names_in(words, verdict):
+        named = [each for each in matches if matches_workflow(name, each.workflow, each.name)]
+        if able := [each.workflow for each in named if each.mode != "never"]:
+            workflows += able
+        elif found := meanings(name, verdict.results, verdict):
+            selections += found[0]
+        elif named:
             workflow, reason = named[0].workflow, named[0].reason
             if not reason and workflow in config.workflows:
                 reason = "the config gained it after this commit was planned. Push again"
             reason = reason or "the config does not list it"
             raise Denied(f"{code(workflow)} cannot be started: {reason}.")
-        workflows += [each.workflow for each in named if each.mode != "never"]
-    return list(dict.fromkeys(workflows))
+        else:
+            known = [each.workflow for each in matches if each.mode != "never"]
+            raise unknown_name("run", name, known, verdict)
+    others = [each for each in joined(selections) if each.result.tracked.workflow not in workflows]
+    return list(dict.fromkeys(workflows)), others
 
 
 def inputs_by_workflow(
@@ -52,9 +58,14 @@ def inputs_by_workflow(
     }
 
 
-def named_results(
-    request: Retry | Cancel, verdict: Verdict, *, shares_branch: bool
-) -> list[WorkflowResult]:
+def named_runs(
+    request: Retry | Cancel,
+    verdict: Verdict,
+    *,
+    shares_branch: bool,
+    prefer: Callable[[Selection], bool] = lambda _: True,
+) -> list[Selection]:
+    """Of a name's meanings, the first with something to `prefer` counts."""
     results = list(verdict.results)
     if request.origin and request.origin.as_guest:
         # Anyone can open a pull request for any commit, and that makes none of its runs theirs.
@@ -64,36 +75,14 @@ def named_results(
             if each.tracked.dispatched
             or (each.tracked.key.startswith("pull_request:") and not shares_branch)
         ]
-    keys: set[str] = set()
-    for pattern in request.patterns:
-        runs = (each.tracked for each in results)
-        named = {each.key for each in runs if matches_workflow(pattern, each.workflow, each.name)}
-        if not named:
+    selections = [] if request.patterns else [Selection(each) for each in results]
+    for name in names_in(request.patterns, verdict):
+        if not (found := meanings(name, results, verdict)):
             command = "retry" if isinstance(request, Retry) else "cancel"
-            raise _no_such_workflow(command, pattern, [each.tracked.workflow for each in results])
-        keys |= named
-    return [each for each in results if not request.patterns or each.tracked.key in keys]
-
-
-def behind_check(
-    check: str | None, results: list[WorkflowResult], verdict: Verdict
-) -> list[WorkflowResult]:
-    """For a platform's check, the runs that failed on it, or else all that have jobs on it."""
-    for platform in verdict.platforms:
-        if check == platform_check(platform.name):
-            failed = {failure.job.run_id for failure in platform.failures}
-            keys = {each.tracked.key for each in platform.results}
-            own = [each for each in results if each.tracked.key in keys]
-            return [
-                each for each in own if each.tracked.run and each.tracked.run.id in failed
-            ] or own
-    return results
-
-
-def _no_such_workflow(command: str, pattern: str, known: list[str]) -> Denied:
-    stems = {name.rpartition(".")[0]: name for name in known}
-    if guess := nearest(pattern.removesuffix(".yml").removesuffix(".yaml"), stems):
-        remedy = f"Did you mean {code(f'/ci {command} {stems[guess]}')}?"
-    else:
-        remedy = f"Choose from {listing(known, 20)}." if known else "There is none to choose."
-    return Denied(f"No workflow here matches {code(pattern, 80)}. {remedy}")
+            raise unknown_name(command, name, [each.tracked.workflow for each in results], verdict)
+        selections += next((each for each in found if any(map(prefer, each))), found[0])
+    for check in (platform_check(each.name) for each in verdict.platforms):
+        if isinstance(request, Retry) and request.check == check:
+            found = meanings(check, [each.result for each in joined(selections)], verdict)
+            return found[-1] if found else []
+    return joined(selections)

@@ -65,12 +65,12 @@ async def _see_through(rig: Rig, pull: PullRequest) -> Calls:
         raise BenchmarkError(f"The reference workflow ended with {pull.verdicts}.")
     creations = len(github.calls_to("POST */check-runs"))
     updates = len(github.calls_to("PATCH */check-runs/*"))
-    writes = sum(call.method != "GET" for call in github.calls)
+    writes = sum(call.method != "GET" and call.path != "/graphql" for call in github.calls)
     counted = Calls(
         total=len(github.calls),
         job_pages=len(github.calls_to("GET */jobs")),
         log_pages=len(github.calls_to("GET /app/hook/deliveries")),
-        file_reads=len(github.calls_to("GET */git/blobs/*")),
+        file_reads=len(github.calls_to("GET */git/blobs/*") + github.calls_to("POST /graphql")),
         charged=sum(call.installation_id is not None for call in github.calls),
         check_creations=creations,
         check_updates=updates,

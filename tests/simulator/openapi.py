@@ -11,7 +11,7 @@ DESCRIPTION = Path(__file__).resolve().parents[3] / "shared/corpus/openapi/api.g
 # Lists that GitHub pages although the description names no such parameter.
 _PAGING = {"page", "per_page"}
 # Real endpoints that were cut from this copy of the description.
-UNDESCRIBED = {"/repos/{owner}/{repo}/rulesets/{ruleset_id}"}
+UNDESCRIBED = {"/graphql", "/repos/{owner}/{repo}/rulesets/{ruleset_id}"}
 # Strings up to this length may be members of an enum, or have a limit near their length.
 _SHORT = 24
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
@@ -13,6 +13,7 @@ from shunter.config.inputs import RUN_INPUT
 from shunter.durations import DAY
 from shunter.fleet.routing import questions_in
 from shunter.github import models
+from shunter.github.blobs import read_blobs
 from shunter.problems import InputError
 from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
 from shunter.workflows.calls import MAX_CALLED_FILES, local_callee
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _BLOBS_KEPT = 30 * DAY
 _PARALLEL_READS = 8
+_BATCH_FILES, _BATCH_BYTES = 250, 4 * 1024 * 1024
 
 # A blob's id is the hash of its content, so these hold for every repository that lists it.
 _triggers: LRUCache[tuple[str, str], WorkflowTriggers | InputError] = LRUCache(4096)
@@ -41,23 +43,36 @@ class WorkflowFiles:
         return cls(ctx, files)
 
     async def source(self, name: str) -> bytes:
-        key = self._ctx.key("blob", self.blobs[name])
-        source = await self._ctx.store.get(key, bytes)
-        if source is None:
-            source = await self._ctx.repo.blob(self.blobs[name])
-            self._ctx.store.put_later(key, source, ttl=_BLOBS_KEPT)
-        return source
+        return (await self.sources([name]))[name]
 
     async def sources(self, names: Iterable[str]) -> dict[str, bytes]:
-        pending, found = list(names), {}
-        for start in range(0, len(pending), _PARALLEL_READS):
-            batch = pending[start : start + _PARALLEL_READS]
-            answers = await asyncio.gather(*map(self.source, batch), return_exceptions=True)
-            for name, answer in zip(batch, answers, strict=True):
+        ctx, wanted = self._ctx, {name: self.blobs[name] for name in names}
+        found, missing = {}, {}
+        for name, sha in wanted.items():
+            if (source := await ctx.store.get(ctx.key("blob", sha), bytes)) is not None:
+                found[sha] = source
+            else:
+                missing[sha] = self.sizes[name]
+        for batch in _batches(missing):
+            if len(batch) > 1:
+                read = await read_blobs(ctx.github, ctx.repository.full_name, batch)
+                found |= {sha: self._keep(sha, source) for sha, source in read.items()}
+        left = [sha for sha in missing if sha not in found]
+        for start in range(0, len(left), _PARALLEL_READS):
+            batch = left[start : start + _PARALLEL_READS]
+            answers = await asyncio.gather(*map(self._read, batch), return_exceptions=True)
+            for sha, answer in zip(batch, answers, strict=True):
                 if isinstance(answer, BaseException):
                     raise answer
-                found[name] = answer
-        return found
+                found[sha] = answer
+        return {name: found[sha] for name, sha in wanted.items()}
+
+    async def _read(self, sha: str) -> bytes:
+        return self._keep(sha, await self._ctx.repo.blob(sha))
+
+    def _keep(self, sha: str, source: bytes) -> bytes:
+        self._ctx.store.put_later(self._ctx.key("blob", sha), source, ttl=_BLOBS_KEPT)
+        return source
 
     async def workflow(self, name: str) -> Workflow:
         """Raises `InputError` if GitHub would refuse the file."""
@@ -90,6 +105,19 @@ class WorkflowFiles:
 
 def is_workflow_file(path: str) -> bool:
     return path.rpartition("/")[0] == WORKFLOWS and path.endswith((".yml", ".yaml"))
+
+
+def _batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    """A folder is one batch, unless GitHub would take too long over it."""
+    batch: list[str] = []
+    total = 0
+    for sha, size in sizes.items():
+        if len(batch) == _BATCH_FILES or total + size > _BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+        batch.append(sha)
+        total += size
+    yield batch
 
 
 def _read_triggers(name: str, source: bytes) -> WorkflowTriggers | InputError:

@@ -13,7 +13,7 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from shunter.simulator.api import auth, versions
+from shunter.simulator.api import auth, graphql_api, versions
 from shunter.simulator.api.request import Reply, Request, found, not_found
 from shunter.simulator.api.routing import Route, find_route
 from shunter.simulator.faults import Failure, Hook
@@ -45,14 +45,15 @@ async def handle(world: World, http: web.BaseRequest) -> web.StreamResponse:
 
 async def _handle(world: World, http: web.BaseRequest, content: bytes) -> web.StreamResponse:
     raw_path = http.rel_url.raw_path
-    path = _by_name(world, raw_path.removeprefix(ENTERPRISE_PREFIX))
+    prefix = "/api" if raw_path == graphql_api.ENTERPRISE_PATH else ENTERPRISE_PREFIX
+    path = _by_name(world, raw_path.removeprefix(prefix))
     call = ApiCall(
         method=http.method,
         path=unquote(path),
         query=dict(http.query),
         body=None,
         at=world.now(),
-        enterprise_path=raw_path.startswith(ENTERPRISE_PREFIX),
+        enterprise_path=raw_path.startswith(prefix),
     )
     request = Request(world, call, URL(world.url).join(http.rel_url), http.headers)
     route, request.params = find_route(http.method, path) or (None, {})

@@ -65,8 +65,12 @@ class Crowd:
         else:
             self._come_back(author, dice, dice.randint(1, _MAX_ACTS))
 
-    def _land_later(self, author: Author, dice: random.Random) -> None:
+    def _land_later(self, author: Author, dice: random.Random, looks: int = 3) -> None:
         def land() -> None:
+            verdict = author.pull.verdicts.get("CI", "in_progress")
+            if looks > 1 and verdict == "in_progress" and _could_land(self._record, author):
+                self._land_later(author, dice, looks - 1)
+                return
             self.busy -= 1
             if landings := _landings(self._record, author, dice):
                 _draw(dice, landings)()
@@ -103,11 +107,15 @@ def _is_shared(record: Record, story: Story) -> bool:
     return any(len(record.sharing(head)) > 1 for head in story.heads)
 
 
-def _landings(record: Record, author: Author, dice: random.Random) -> dict[_Act, float]:
+def _could_land(record: Record, author: Author) -> bool:
     pull, story = author.pull, author.story
-    ready = pull.is_open and not pull.is_queued and pull.verdicts.get("CI") == "success"
     # Merges and retargets put `src/` into other diffs, where it must not change what applies.
-    if not ready or story.shape.area != "src" or pull.base != MAIN or _is_shared(record, story):
+    fits = story.shape.area == "src" and pull.base == MAIN and not _is_shared(record, story)
+    return fits and pull.is_open and not pull.is_queued
+
+
+def _landings(record: Record, author: Author, dice: random.Random) -> dict[_Act, float]:
+    if not _could_land(record, author) or author.pull.verdicts.get("CI") != "success":
         return {}
     fate = _draw(dice, _MERGE_FATES)
     return {partial(author.enqueue, fate): 12, partial(author.merge, fate): 4}

@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunter import StoreError
+from shunter.events import parse_event
+from shunter.runtime import turn
 from shunter.store import inbox
 from shunter.web import intake
 from tests.runtime.node import job_payload, payload, signed
@@ -249,3 +251,15 @@ async def test_strangers_installations_are_not_stored(sqlite_node, allowed, answ
         assert await sqlite_node.send(data, delivery=f"d{number}") == (202, answer)
         assert await sqlite_node.store.received(f"d{number}") == (answer == "stored")
     assert await sqlite_node.send({"zen": "hi"}, "ping") == (202, "stored")
+
+
+async def test_an_event_is_parsed_once_unless_it_is_too_large_to_keep(node, monkeypatch):
+    seen, parsed = payloads(node), []
+    monkeypatch.setattr(
+        turn, "parse_event", lambda *given: parsed.append(given) or parse_event(*given)
+    )
+    await node.start()
+    await node.deliver(payload())
+    assert (len(seen), len(parsed)) == (1, 0)
+    await node.deliver(payload(filler="x" * 3_000_000))
+    assert (len(seen), len(parsed)) == (2, 1)

@@ -11,6 +11,7 @@ from shunter.clock import Timer
 from shunter.context import Services
 from shunter.lanes import Lane
 from shunter.runtime.budgets import Budgets
+from shunter.runtime.parsed import ParsedEvents
 from shunter.runtime.periodic import SCHEDULE
 from shunter.runtime.records import Repositories
 from shunter.runtime.slots import Slots
@@ -36,6 +37,7 @@ class Scheduler:
         self._store = services.store
         self._queues = services.store.database.queues
         self._upkeep = Upkeep(services)
+        self.parsed = ParsedEvents()
         self._budgets = Budgets(services)
         self._slots = Slots()
         self._throttle = Throttle(self.poke)
@@ -189,7 +191,7 @@ class Scheduler:
         current_lease.set(lease)
         if resumed:
             await self._store.flush()  # what the last try left in the buffer
-        await Turn(self._services, self._budgets, lease, self._stopping).run()
+        await Turn(self._services, self._budgets, self.parsed, lease, self._stopping).run()
         self._queues.release(lease)
 
     def _end_turn(self, lease: Lease, task: asyncio.Task[None]) -> None:

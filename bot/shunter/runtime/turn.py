@@ -11,6 +11,7 @@ from shunter.repositories import RepositoryRecord
 from shunter.runtime import retries
 from shunter.runtime.budgets import Budgets
 from shunter.runtime.calls import call_handler
+from shunter.runtime.parsed import ParsedEvents
 from shunter.runtime.records import Repositories
 from shunter.store.documents import Undecodable
 from shunter.store.inbox import Delivery, Progress
@@ -29,8 +30,14 @@ _BATCHES_PER_TURN = 10  # then the timer and other lanes get their chance
 
 class Turn:
     def __init__(
-        self, services: Services, budgets: Budgets, lease: Lease, stopping: asyncio.Event
+        self,
+        services: Services,
+        budgets: Budgets,
+        parsed: ParsedEvents,
+        lease: Lease,
+        stopping: asyncio.Event,
     ) -> None:
+        self._parsed = parsed
         self._budgets = budgets
         self._services = services
         self._store = services.store
@@ -96,7 +103,7 @@ class Turn:
     async def _handle(self, delivery: Delivery, due: set[str]) -> None:
         """Run the handlers that have no backoff, or are `due`. One that fails leaves `due`."""
         try:
-            event = parse_event(delivery.event, await self._store.inbox.body(delivery) or b"")
+            event = self._parsed.take(delivery.id) or await self._read(delivery)
         except ValueError as error:  # an upgrade made the event's class stricter
             self._park_unreadable(delivery, error)
             return
@@ -130,6 +137,9 @@ class Turn:
             self._services.metrics.handled.inc()
         if backoffs != unchanged:
             self._store.timers.save(self._name, self._pending)
+
+    async def _read(self, delivery: Delivery) -> Event:
+        return parse_event(delivery.event, await self._store.inbox.body(delivery) or b"")
 
     def _handlers(
         self, name: str, action: str | None, event: Event | None = None

@@ -96,7 +96,10 @@ class Intake:
             )
         except StoreError as error:
             raise _Rejection(503, "failed", "The store cannot write. Send this again.") from error
-        return "stored" if new else "duplicate"
+        if not new:
+            return "duplicate"
+        self._scheduler.parsed.keep(delivery, event, len(body))
+        return "stored"
 
     async def _verified_body(self, request: web.BaseRequest) -> bytes:
         if (request.content_length or 0) > MAX_BODY_BYTES:

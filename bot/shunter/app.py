@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from shunter.ci.pipeline import Step
     from shunter.config import Role
     from shunter.context import Context
-    from shunter.runners import Rule
+    from shunter.joblogs import Kind, LogRule, check_rules
+from shunter.runners import Rule
 
 ENTRY_POINT_GROUP = "shunter.handlers"
 _PHASES = ("observe", "decide", "stop", "start", "report")
@@ -50,6 +51,7 @@ class App:
         self._routers: list[tuple[int, routing.Router]] = []  # after this many handlers
         self._commands: dict[str, Command] = {}
         self._rules: list[Rule] = []
+        self._log_rules: list[LogRule] = []
         self._phases: dict[str, list[Step]] = {phase: [] for phase in _PHASES}
         self._loaded: set[str] = set()
 
@@ -94,6 +96,8 @@ class App:
         for command in other._commands.values():
             self._add_command(command)
         self._rules += other._rules
+        for rule in other._log_rules:
+            self.log_rule(rule.pattern, kind=rule.kind)
         self.steps(**other._phases)
 
     @overload
@@ -155,6 +159,12 @@ class App:
         self._rules.append(rule)
         return rule
 
+    def log_rule(self, pattern: str, *, kind: Kind = "unknown") -> None:
+        """Add a rule for the logs of failed jobs, after those of a config's `failures.rules`."""
+        rules = [*self._log_rules, LogRule(pattern, kind)]
+        check_rules(rules)
+        self._log_rules = rules
+
     def mount_router(self, router: routing.Router) -> None:
         """Run a gidgethub Router's callbacks, as `callback(event, gh)`."""
         self._routers.append((len(self._handlers), router))
@@ -189,6 +199,10 @@ class App:
     @property
     def runner_rules(self) -> Sequence[Rule]:
         return tuple(self._rules)
+
+    @property
+    def log_rules(self) -> Sequence[LogRule]:
+        return tuple(self._log_rules)
 
     @property
     def phases(self) -> Mapping[str, Sequence[Step]]:

@@ -31,6 +31,15 @@ def code(value: str, limit: int = 300) -> str:
     return f"{ticks}{pad}{value}{pad}{ticks}"
 
 
+def block(lines: list[str], limit: int = 240) -> str:
+    """A code block that its content cannot close."""
+    cut = (each if len(each) <= limit else each[: limit - 1] + "…" for each in lines)
+    # Indented, since other bots read the raw text for lines that start with a command.
+    body = _MENTION.sub("@" + _INVISIBLE, "\n".join(" " + _CONTROLS.sub(" ", each) for each in cut))
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", body))])
+    return f"{fence}text\n{body}\n{fence}"
+
+
 def link(label: str, url: str) -> str:
     """`label` is Markdown already."""
     if not url.startswith(("https://", "http://")):

@@ -60,7 +60,13 @@ app.steps(
     # Start what should. Only after `observe` and `decide` have succeeded.
     start=[routing.answer, trust.release_runs, retries.rerun, dispatch.send, validation.check],
     # Always: a pass that no longer holds must be taken back.
-    report=[checks.confirm, checks.report, commands.reply, failover.count_experiments],
+    report=[
+        checks.confirm,
+        checks.report,
+        commands.reply,
+        failover.count_experiments,
+        evidence.explain,
+    ],
 )
 
 

@@ -55,6 +55,7 @@ class PostedCheck(Struct, kw_only=True, omit_defaults=True):
     doubt: bool = False  # how version 1 stored that
     may_have_twin: bool = False  # a creation that seemed lost was repeated, and may yet act
     refused_since: float | None = None
+    annotated: tuple[str, ...] = ()  # digests: GitHub appends annotations, so each is sent once
 
     def __post_init__(self) -> None:
         self.sends, self.doubt = self.sends or int(self.doubt), False
@@ -70,7 +71,9 @@ class _Want(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return digest(self.check.title, self.check.summary, self.check.buttons)
+        return digest(
+            self.check.title, self.check.summary, self.check.buttons, *self.check.annotations
+        )
 
 
 @app.on(Wake, "commit", stored_as="shunter_handlers.timers.publish")
@@ -202,7 +205,7 @@ async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> No
         await _look_up(ctx, sha, check.name, posted)
     body: dict[str, object] = {
         "status": "in_progress" if want.conclusion is None else "completed",
-        "output": {"title": check.title, "summary": check.summary},
+        "output": _output(check, posted.annotated),
         "actions": [{**_BUTTONS[button], "identifier": button} for button in check.buttons],
     }
     if want.conclusion is not None:
@@ -218,12 +221,30 @@ async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> No
     if posted.id is None or reopens:
         identity = {"name": check.name, "head_sha": sha, "external_id": _EXTERNAL_ID}
         posted.may_have_twin |= posted.sends > 1
-        posted.id = await ctx.repo.create_check({**identity, **body})
+        posted.id = await ctx.repo.create_check({**identity, **body, "output": _output(check, ())})
+        posted.annotated = ()
         posted.created_at, posted.failure_writes = now, 0
     elif posted.failures != check.failures:
         posted.failure_writes += 1
     posted.conclusion, posted.written_at = want.conclusion, now
+    posted.annotated = tuple({*posted.annotated, *map(digest, check.annotations)})
     posted.outline, posted.failures, posted.text = check.outline, check.failures, want.text
+
+
+def _output(check: Check, annotated: Sequence[str]) -> dict[str, object]:
+    output: dict[str, object] = {"title": check.title, "summary": check.summary}
+    if places := [each for each in check.annotations if digest(each) not in annotated]:
+        output["annotations"] = [
+            {
+                "path": each.path,
+                "start_line": each.line,
+                "end_line": each.line,
+                "annotation_level": "failure",
+                "message": each.message,
+            }
+            for each in places
+        ]
+    return output
 
 
 async def _look_up(ctx: Context, sha: str, name: str, posted: PostedCheck) -> bool:

@@ -209,7 +209,7 @@ async def test_continue_on_error_is_shown_and_does_not_block(rig):
 async def trunk_fails(rig, extra=""):
     workflows = {"pull.yml": dispatchable("pull", PULL_JOBS, on="  push: {branches: [main]}\n")}
     repo = await create(rig, extra, workflows=workflows)
-    repo.fail_jobs("win-*", step="Compile")
+    repo.fail_jobs("win-*", step="Compile", message="a.cpp(3): error C2065: y")
     repo.commit()
     await rig.finish()
     return repo
@@ -227,7 +227,7 @@ async def test_the_config_can_let_base_failures_through_but_not_those_of_another
     assert "failure" not in {write.conclusion for write in pull.check_writes}
     assert pull.check().conclusion == "success"
     assert "let through by the config" in pull.check().summary
-    repo.fail_jobs("win-*", step="Link")
+    repo.fail_jobs("win-*", step="Link", message="a.cpp(3): error C2065: y")
     assert (await finished(rig, repo)).check().conclusion == "failure"
 
 

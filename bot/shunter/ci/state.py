@@ -247,6 +247,9 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     listed_at: float = 0.0  # when the runs on the head were last listed
     disabled: dict[str, bool] = field(default_factory=dict)  # asked of workflows with no run
 
+    # evidence
+    merged_into: dict[int, str] = field(default_factory=dict)  # the base commit, by watched run
+
     # retries
     reruns: dict[str, Rerun] = field(default_factory=dict)  # by `TrackedRun.key`
     refused_retries: dict[str, int] = field(default_factory=dict)  # the attempt, likewise

@@ -17,7 +17,8 @@ from shunter.durations import DAY
 from shunter.lanes import Lane
 from shunter.repositories import data_prefix
 from shunter.results.checks import Report
-from shunter.results.facts import Evidence, Job, Run, RunDetails
+from shunter.results.evidence import Evidence
+from shunter.results.facts import Job, Run, RunDetails
 from shunter.store import Store
 
 # Facts that have expired under an open pull request are read from GitHub again when needed.

@@ -119,7 +119,11 @@ def _read_on(hits: list[Hit], lines: Lines) -> list[Hit]:
     kept: list[Hit] = []
     for hit in hits:
         if hit.role is Role.RETRIED:
-            while kept and "final" not in kept[-1].groups and kept[-1].role is not Role.TARGET:
+            while (
+                kept
+                and "final" not in kept[-1].groups
+                and kept[-1].role not in (Role.TARGET, Role.CRASH)
+            ):
                 kept.pop()
             continue
         in_mocha_report = in_mocha_report or hit.text.endswith(" failing")

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from shunter.joblogs import Location
 from shunter.results.verdict import State
 
 OVERALL = "CI"
@@ -27,6 +28,7 @@ class Check(Struct, frozen=True, omit_defaults=True):
     outline: str = field(default="", name="gist")
     failures: str = field(default="", name="news")
     buttons: tuple[Button, ...] = ()
+    annotations: tuple[Location, ...] = ()
 
 
 class Report(Struct, frozen=True):

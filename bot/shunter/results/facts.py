@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from shunter.results.evidence import Evidence
+
 _STAGES = {"in_progress": 1, "completed": 2}
 _HARMLESS = ("success", "skipped", "neutral")
 
@@ -94,14 +96,6 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def rank(self) -> int:
         # `waiting`, for an environment's approval, comes before `queued`.
         return {"queued": 1, "in_progress": 2, "completed": 3}.get(self.status, 0)
-
-
-class Evidence(Struct, frozen=True, omit_defaults=True):
-    """What was looked up to sort a run's failures."""
-
-    errors: dict[int, str] = {}
-    base_failures: dict[str, str] = {}
-    base_as_of: int | None = None  # the finished attempt, or 0, when the base was looked at
 
 
 @dataclass(slots=True)

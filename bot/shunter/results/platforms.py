@@ -105,9 +105,21 @@ def _strip_prefix(text: str, prefixes: tuple[str, ...]) -> str:
 
 def job_key(name: str, prefixes: Iterable[str] = ()) -> str:
     """The name without fleet prefix, shard and `unstable` marker, to compare across commits."""
+    return _job_key(name, tuple(prefixes))
+
+
+@lru_cache(maxsize=8192)
+def _job_key(name: str, prefixes: tuple[str, ...]) -> str:
     name = _USUAL_PREFIX.sub("", strip_prefix(name, prefixes))
     name = _MATRIX_VALUES.sub(_without_shard, _SPELT_SHARD.sub("", name))
     return " ".join(name.split())
+
+
+@lru_cache(maxsize=8192)
+def shard_count(name: str) -> int | None:
+    """The M of matrix values "N, M" that `job_key` takes for a shard."""
+    pairs = _NUMBER_PAIR.finditer(name)
+    return next((int(pair[2]) for pair in pairs if int(pair[1]) <= int(pair[2])), None)
 
 
 def _without_shard(match: re.Match[str]) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from shunter.durations import duration
 from shunter.markdown import code, line, link, listing, table_row, text
 from shunter.results.checks import OVERALL, Button, Check, digest, platform_check
-from shunter.results.facts import Job
-from shunter.results.triage import Failure, Kind
+from shunter.results.failure_text import annotations, failure_sections, job_link
+from shunter.results.triage import Failure, flaky_tests
 from shunter.results.verdict import Platform, State, Verdict, WorkflowResult, worst
 
 SUMMARY_BYTES = 65_535  # GitHub counts bytes, whatever its schema says
@@ -27,14 +27,6 @@ _WORDS = {
     State.TIMED_OUT: "timed out",
     State.FAILED: "failed",
     State.WAITING: "waiting",
-}
-_HEADINGS: dict[Kind, str] = {
-    "new": "New failures",
-    "infrastructure": "Infrastructure failures",
-    "base": "Also failing on the base branch",
-    "unstable": "Unstable jobs",
-    "cancelled": "Cancelled jobs",
-    "tolerated": "Failures that the workflow tolerates",
 }
 
 
@@ -108,15 +100,16 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
         for result in verdict.results
         if result.remark and result.state not in (State.PASSED, State.PENDING)
     ]
+    platforms = {job.id: each.name for each in verdict.platforms for job in each.jobs}
     lead = [
         *_opening(verdict, details),
         *section("Workflows that did not pass", map(workflow_line, troubled)),
-        *_failure_sections(failures),
+        *failure_sections(failures, platforms),
         *section("Warnings", [*_starvation(verdict.results), *details.warnings]),
     ]
     others = [result for result in verdict.results if result not in troubled]
     rest = [
-        *_recovered(job for platform in verdict.platforms for job in platform.recovered),
+        *_recovered(verdict.platforms),
         *section("Workflows", map(workflow_line, others)),
         *section("Fleet", details.fleet),
         *section("Left out", details.left_out),
@@ -131,7 +124,10 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
     settled = all(result.tracked.finished for result in verdict.results)
     outline = digest(plan, retries, details, settled and summary)
     title = line(_title(verdict, details), 250)
-    return Check(details.name, state, title, summary, outline, digest(lead), buttons)
+    places = annotations(failures)
+    return Check(
+        details.name, state, title, summary, outline, digest(lead, places), buttons, places
+    )
 
 
 def _opening(verdict: Verdict, details: CheckDetails) -> list[str]:
@@ -201,7 +197,7 @@ def _platform_check(platform: Platform) -> Check:
         summary = f"Running in {', '.join(runs)}. The `{OVERALL}` check shows the progress."
         return Check(name, State.PENDING, "Running", fit([summary]))
 
-    lines = [*_failure_sections(platform.failures), *_recovered(platform.recovered)]
+    lines = [*failure_sections(platform.failures, {}), *_recovered([platform])]
     title = ", ".join(filter(None, [_tally(platform.failures), f"{platform.passed} passed"]))
     if platform.state is State.FAILED and platform.running:
         title = f"{_tally(platform.failures)} so far"
@@ -211,7 +207,7 @@ def _platform_check(platform: Platform) -> Check:
         passed = [job for job in platform.jobs if job.finished and job.id not in explained]
         stopped = [each for each in platform.results if each.state is platform.state]
         lines += section("Workflows", [workflow_line(each) for each in stopped if each.remark])
-        lines += section("Passed", map(_job_link, passed))
+        lines += section("Passed", map(job_link, passed))
     if platform.state in (State.CANCELLED, State.TIMED_OUT):
         title = f"{_WORDS[platform.state].capitalize()}: {title}"
     summary = fit(lines) or title
@@ -232,30 +228,16 @@ def _tally(failures: Sequence[Failure]) -> str:
     return ", ".join(f"{count} {word}" for word, count in counts.items() if count)
 
 
-def _failure_sections(failures: Sequence[Failure]) -> list[str]:
+def _recovered(platforms: Iterable[Platform]) -> list[str]:
     lines = []
-    for blocks in (True, False):
-        for kind, heading in _HEADINGS.items():
-            group = [each for each in failures if each.kind == kind and each.blocks == blocks]
-            if not blocks and kind != "tolerated":
-                heading += ", let through by the config"
-            lines += section(heading, map(_failure_line, group))
-    return lines
-
-
-def _failure_line(failure: Failure) -> str:
-    job = failure.job
-    facts = [
-        text(failure.detail),
-        f"step {code(job.failed_step, 120)}" if job.failed_step else "",
-        code(failure.error, 240) if failure.error else "",
-        link("same on the base branch", failure.base_url) if failure.base_url else "",
-    ]
-    return " · ".join([_job_link(job), *filter(None, facts)])
-
-
-def _recovered(jobs: Iterable[Job]) -> list[str]:
-    return section("Passed on retry", [f"{_job_link(job)} passed on retry" for job in jobs])
+    for platform in platforms:
+        runs = {each.tracked.run.id: each.tracked for each in platform.results if each.tracked.run}
+        for job in platform.recovered:
+            tests = listing(flaky_tests(runs[job.run_id], job), 3)
+            lines.append(
+                f"{job_link(job)} passed on retry" + (f", after {tests} failed" * bool(tests))
+            )
+    return section("Passed on retry", lines)
 
 
 def _starvation(results: Iterable[WorkflowResult]) -> list[str]:
@@ -282,10 +264,6 @@ def _platform_table(platforms: Sequence[Platform]) -> list[str]:
     ]
     header = table_row("Platform", "Passed", "Failed", "Running", "Time")
     return ["### Platforms", header, "|---|--:|--:|--:|--:|", *rows, ""]
-
-
-def _job_link(job: Job) -> str:
-    return link(code(job.name), job.url)
 
 
 def _count(number: int, noun: str) -> str:

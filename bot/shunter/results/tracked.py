@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from shunter.results.facts import Evidence, Job, Run, latest_jobs
+from shunter.results.evidence import Evidence
+from shunter.results.facts import Job, Run, latest_jobs
 
 
 @dataclass(frozen=True)

@@ -110,9 +110,11 @@ def _result(
         state, remark = State.PENDING, tracked.waiting or "starting"
     elif tracked.retrying or retry_due:
         state, remark = State.PENDING, "to be retried once the run has ended"
+    elif question := _open_question(failures):
+        state, remark = State.PENDING, question
     elif tracked.finished:
         state, remark = _ending(tracked, failures, something_ran)
-    elif _has_failed(failures) and not _may_be_let_through(tracked, config):
+    elif _has_failed(failures):
         state, remark = State.FAILED, ""
     else:
         state, remark = State.PENDING, ""
@@ -123,9 +125,10 @@ def _has_failed(failures: Iterable[Failure]) -> bool:
     return any(failure.blocks and failure.kind != "cancelled" for failure in failures)
 
 
-def _may_be_let_through(tracked: TrackedRun, config: Config) -> bool:
+def _open_question(failures: Sequence[Failure]) -> str:
     """A red check ejects from the merge queue, so it waits for evidence that could excuse it."""
-    return bool(config.failures.allow) and tracked.evidence.base_as_of is None
+    waits = [each.waits_for for each in failures if each.blocks and each.kind != "cancelled"]
+    return waits[0] if waits and all(waits) else ""
 
 
 def _ending(

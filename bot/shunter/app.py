@@ -16,12 +16,12 @@ from shunter import routers
 from shunter.commands import Command, CommandHandler
 from shunter.commands.table import WHO
 from shunter.events import Event, Wake
+from shunter.joblogs import Kind, LogRule, check_rules
 
 if TYPE_CHECKING:
     from shunter.ci.pipeline import Step
     from shunter.config import Role
     from shunter.context import Context
-    from shunter.joblogs import Kind, LogRule, check_rules
 from shunter.runners import Rule
 
 ENTRY_POINT_GROUP = "shunter.handlers"

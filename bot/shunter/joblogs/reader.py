@@ -14,6 +14,7 @@ from shunter.joblogs.steps import Block, Blocks, Step, Steps
 from shunter.joblogs.text import decode
 
 _MAX_STEPS = 12  # with an error
+_DENSE_COLOURS = 4000  # such a block costs less to keep than to look into
 _TELLING = {Role.CUSTOM, Role.TEST, Role.CRASH, Role.DIAGNOSTIC, Role.ERROR, Role.TARGET}
 
 
@@ -82,7 +83,7 @@ class LogReader:
         (self._failed if failed else self._passed).append(diagnose(found, failed=failed))
 
     def _matters(self, block: Block) -> bool:
-        if self._budget.out_of_time():
+        if self._budget.out_of_time() or block.data.count(b"\x1b") > _DENSE_COLOURS:
             return True
         return not _TELLING.isdisjoint(self._matcher.roles_in(decode(block.data)))
 

@@ -29,7 +29,7 @@ _TOKEN = re.compile(
 
 def decode(block: bytes) -> str:
     """Whole lines, less the runner's times, colours and byte order marks. None is lost."""
-    text = "\n" + block.decode(errors="replace").replace("\ufeff", "").replace("\r\n", "\n")
+    text = "\n" + block.decode(errors="ignore").replace("\ufeff", "").replace("\r\n", "\n")
     if _GH_COLUMNS.match(text):
         text = _GH_COLUMNS.sub("\n", text)
     if "Z" in text:

@@ -18,7 +18,7 @@ FAMILIES = {
     "checks/*": "shunter_handlers.check_runs:PostedChecks",
     "config": "shunter.ci.configs:StoredConfig",
     "dormant/*": "builtins:int",
-    "evidence/*": "shunter.results.facts:Evidence",
+    "evidence/*": "shunter.results.evidence:Evidence",
     "fleet/bucket/300/*": "shunter.fleet.tallies:OpenBucket",
     "fleet/bucket/3600/*": "shunter.fleet.tallies:Bucket",
     "fleet/feed/*": "shunter.fleet.queues:FeedItem",

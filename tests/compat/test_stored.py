@@ -19,7 +19,8 @@ from tests.compat.upgrade import FACTS, load_store, rows, upgraded
 DOCUMENTS = {row["key"]: row.get("value", row.get("number")) for row in rows("documents")}
 PREFIX = f"r/{FACTS['identifiers']['0: repository #1']}/"
 # Flags that became notes in the inbox, or a count. That the work finishes shows that they arrive.
-MIGRATED = re.compile(r"/(stale|recheck|expected_update)|/checks/.+/doubt")
+# What was taken for the base's failures had too little evidence, and is looked up again.
+MIGRATED = re.compile(r"/(stale|recheck|expected_update|base_as_of|base_failures)|/checks/.+/doubt")
 TOKEN = "a-token-for-the-dashboard"
 
 # For each pull request: the workflows dispatched in all, replies still owed, and how `CI` ends.

@@ -20,6 +20,24 @@ from shunter.simulator.scenario import Scenario
 EXAMPLE = Path(simulator.__file__).parent / "example"
 
 _PAUSE_SECONDS = 0.08
+_LOG = """\
+collected 214 items
+test/test_nn.py ........................................ [ 61%]
+test/test_ops.py ..............F........................ [100%]
+========================= FAILURES =========================
+____________________ test_softmax_half _____________________
+
+    def test_softmax_half():
+        x = tensor([60000.0, 60000.0], dtype=half)
+>       assert softmax(x)[0] == 0.5
+E       assert nan == 0.5
+
+test/test_ops.py:88: AssertionError
+================= short test summary info ==================
+FAILED test/test_ops.py::test_softmax_half - assert nan == 0.5
+============== 1 failed, 213 passed in 94.12s ==============
+make: *** [Makefile:31: test] Error 1
+"""
 
 
 def demo_scenario() -> Scenario:
@@ -33,7 +51,7 @@ def demo_scenario() -> Scenario:
         rollout=(EXAMPLE / "rollout.txt").read_text(encoding="utf-8"),
         fail=("win-* / test (2)",),
         failing_step="Test",
-        failure_message="test_softmax_half: expected 0.5, got nan",
+        log=_LOG,
     )
 
 

@@ -14,6 +14,7 @@ from benchmarks.speed.servers import Process, Running
 from shunter.ci.storage import Storage
 
 STORM_RATE = 500
+REPLICA_RATE = 200
 PULLS_PER_SECOND = 3
 
 _WARM_UP_SHARE = 4  # a quarter as many events go first, untimed, for Node's compiler above all
@@ -39,6 +40,7 @@ class Storm:
     cpu: float  # seconds for each event
     rate: float  # as achieved
     delays: Sequence[float] = ()  # from a pull request's opening to its dispatch
+    lag: float = 0.0  # from the last answer until every event had been handled
 
     def delay(self, percentile: int) -> float:
         return statistics.quantiles(self.delays, n=100, method="inclusive")[percentile - 1]
@@ -68,24 +70,32 @@ async def storm_peer(running: Running, source: Source, seconds: float) -> Storm:
     requests = job_requests(source, jobs)
     async with running as process:
         cpu = process.cpu_seconds()
-        rate = await _storm(process, requests)
+        rate = await _storm(process, requests, STORM_RATE)
         await _verify_peer(process, jobs)
         return Storm(process.peak_megabytes(), (process.cpu_seconds() - cpu) / len(requests), rate)
 
 
-async def storm_shunter(project: Project, url: str, seconds: float) -> Storm:
+async def storm_shunter(
+    project: Project, url: str, seconds: float, rate: int = STORM_RATE
+) -> Storm:
     """Pull requests are opened all the while, and their cost is counted too."""
-    jobs = _new_jobs(int(seconds * STORM_RATE))
+    jobs = _new_jobs(int(seconds * rate))
     requests = job_requests(project.source, jobs)
+
+    async def send_and_drain() -> tuple[float, float]:
+        achieved, answered = await _storm(process, requests, rate), time.perf_counter()
+        await process.drain()
+        return achieved, time.perf_counter() - answered
+
     async with servers.shunter(project.github, url) as process:
         cpu = process.cpu_seconds()
-        rate, delays = await asyncio.gather(
-            _storm(process, requests), _open_pulls(project, seconds)
+        (achieved, lag), delays = await asyncio.gather(
+            send_and_drain(), _open_pulls(project, seconds)
         )
         await project.github.webhooks.drain()
         await process.drain()
         cpu = (process.cpu_seconds() - cpu) / len(requests)
-        figures = Storm(process.peak_megabytes(), cpu, rate, delays)
+        figures = Storm(process.peak_megabytes(), cpu, achieved, delays, lag)
     await _verify_processed(url, project.source, jobs)
     return figures
 
@@ -116,9 +126,9 @@ async def _flood(process: Process, requests: Sequence[bytes], events: int, *, dr
     )
 
 
-async def _storm(process: Process, requests: Sequence[bytes]) -> float:
+async def _storm(process: Process, requests: Sequence[bytes], rate: int) -> float:
     began = time.perf_counter()
-    await send(process.port, requests, rate=STORM_RATE)
+    await send(process.port, requests, rate=rate)
     return len(requests) / (time.perf_counter() - began)
 
 

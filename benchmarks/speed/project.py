@@ -72,11 +72,7 @@ async def project(folder: Path, *, pulls: int) -> AsyncIterator[Project]:
     file = folder / "shunter.db"
     url = f"sqlite:///{file}"
     async with GitHub() as github:
-        limits = github.limits
-        limits.per_hour = 10**9
-        limits.points_per_minute = limits.content_per_minute = limits.content_per_hour = None
-        github.faults.merge_delay = 0
-        repo = github.create_repository("example/a-large-project", _FILES)
+        repo = unlimited_repository(github)
         github.runners.starve("*")  # so that the simulator sends no events of its own
         async with servers.shunter(github, url) as server:
             for start in range(0, pulls, _OPENED_AT_ONCE):
@@ -91,6 +87,14 @@ async def project(folder: Path, *, pulls: int) -> AsyncIterator[Project]:
         async with opened(url) as store:
             await filling.put_off_timers(store, source)
         yield Project(github, repo, source, file)
+
+
+def unlimited_repository(github: GitHub) -> Repository:
+    limits = github.limits
+    limits.per_hour = 10**9
+    limits.points_per_minute = limits.content_per_minute = limits.content_per_hour = None
+    github.faults.merge_delay = 0
+    return github.create_repository("example/a-large-project", _FILES)
 
 
 @asynccontextmanager

@@ -29,7 +29,16 @@ class Load:
     workflows: int  # the jobs are spread over this many
     dispatched: bool = True  # or GitHub starts them, and Shunter watches
     checks_count: bool = False  # toward the 500 creations an hour; then dispatches do too
-    hours: float = 4.0
+    hours: float = 3.0
+
+
+LOADS = {
+    "100 heads an hour, checks counted": Load(heads_per_hour=100, workflows=1, checks_count=True),
+    "200 heads an hour, 7 watched workflows": Load(
+        heads_per_hour=200, workflows=7, dispatched=False
+    ),
+    "200 heads an hour, 7 dispatched workflows": Load(heads_per_hour=200, workflows=7),
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,22 +11,35 @@ from pathlib import Path
 from benchmarks.chaos.postgres import empty_schema
 from benchmarks.speed import servers
 from benchmarks.speed.calls import count_calls
-from benchmarks.speed.measures import flood_peer, flood_shunter, storm_peer, storm_shunter
+from benchmarks.speed.growth import measure_growth
+from benchmarks.speed.measures import (
+    REPLICA_RATE,
+    flood_peer,
+    flood_shunter,
+    storm_peer,
+    storm_shunter,
+)
 from benchmarks.speed.project import Project, opened, project
-from benchmarks.speed.report import ALONE, GIDGETHUB, LARGE, POSTGRESQL, PROBOT, SHUNTER, Results
+from benchmarks.speed.quota import LOADS, measure_delays
+from benchmarks.speed.targets import ALONE, GIDGETHUB, LARGE, POSTGRESQL, PROBOT, SHUNTER, Results
 from shunter.store.move import move
 
+MEASURES = ("calls", "quota", "flood", "storm", "replica", "growth")
+
+_UNDER_LOAD = {"flood", "storm", "replica"}
 _SCALE = 10
 _SLOWER = 3  # a flood on PostgreSQL is that much smaller, and so takes about as long
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
+    measures: frozenset[str]
     rounds: int
     events: int
     storm_seconds: float
     pulls: int
     history: int
+    growth_pulls: int
     probot: Path | None = None
     postgres_url: str | None = None
     reference: Path | None = None  # the checkout whose `pull.yml` the API calls are counted for
@@ -34,23 +47,47 @@ class Plan:
 
 async def run(plan: Plan, folder: Path) -> Results:
     results = Results()
-    if plan.reference:
+    if "calls" in plan.measures and plan.reference:
         _say("Counting API calls")
         results.heads = await count_calls(plan.reference)
         results.heads_with_shards = await count_calls(plan.reference, shards=_SCALE)
+    elif "calls" in plan.measures:
+        results.left_out["API calls"] = "needs the ../shared test data"
+    for name, load in LOADS.items() if "quota" in plan.measures else ():
+        _say(f"Quota: {name}")
+        results.delays[name] = await measure_delays(load)
+    if plan.measures & _UNDER_LOAD:
+        await _under_load(plan, folder, results)
+    if "growth" in plan.measures:
+        _say(f"Seeing {plan.growth_pulls:,} pull requests through")
+        results.growth = await measure_growth(folder, plan.growth_pulls)
+    _say("Done")
+    return results
+
+
+async def _under_load(plan: Plan, folder: Path, results: Results) -> None:
+    if not plan.postgres_url:
+        results.left_out[POSTGRESQL] = "needs PostgreSQL"
     _say(f"Opening {plan.pulls:,} pull requests")
     async with project(folder, pulls=plan.pulls) as young:
-        usual = await young.grown(factor=1, history=plan.history)
-        large = await young.grown(factor=_SCALE, history=plan.history * _SCALE)
+        usual = large = await young.grown(factor=1, history=plan.history)
+        if plan.measures & {"flood", "storm"}:
+            large = await young.grown(factor=_SCALE, history=plan.history * _SCALE)
         gc.freeze()  # a collection of the simulator would pass for a server's delay
         try:
-            for number in range(1, plan.rounds + 1):
+            for number in range(1, plan.rounds + 1) if "flood" in plan.measures else ():
                 _say(f"Flood {number} of {plan.rounds}")
                 await _floods(plan, usual, large, results)
-            await _storms(plan, usual, large, results)
+            if "storm" in plan.measures:
+                await _storms(plan, usual, large, results)
+            if "replica" in plan.measures and plan.postgres_url:
+                _say(f"{REPLICA_RATE} events a second: {POSTGRESQL}")
+                async with _on_postgres(usual, plan.postgres_url) as url:
+                    results.replica = await storm_shunter(
+                        usual, url, plan.storm_seconds, REPLICA_RATE
+                    )
         finally:
             gc.unfreeze()
-    return results
 
 
 async def _floods(plan: Plan, usual: Project, large: Project, results: Results) -> None:

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.speed import measures, report, servers
+from benchmarks.speed import measures, report, servers, targets
 from benchmarks.speed.calls import count_calls
 from benchmarks.speed.events import OpenRun, Source, job_requests
+from benchmarks.speed.growth import Growth
 from benchmarks.speed.load import BenchmarkError
 from benchmarks.speed.measures import Flood, Storm
 from benchmarks.speed.project import opened, project
-from benchmarks.speed.run import Plan, run
+from benchmarks.speed.quota import Load, measure_delays
+from benchmarks.speed.run import MEASURES, Plan, run
 from shunter import Lane
 from shunter.ci.storage import Storage
 from shunter.simulator import GitHub
@@ -19,13 +21,32 @@ SOURCE = Source(1, "example/a-large-project", 7, "secret", [OpenRun(1, "shunter/
 
 
 async def test_a_tiny_run_measures_what_it_can_and_says_what_it_left_out(tmp_path):
-    plan = Plan(rounds=1, events=300, storm_seconds=1, pulls=2, history=30)
+    plan = Plan(
+        measures=frozenset(MEASURES) - {"quota", "growth"},
+        rounds=1,
+        events=300,
+        storm_seconds=1,
+        pulls=2,
+        history=30,
+        growth_pulls=0,
+    )
     results = await run(plan, tmp_path)
-    assert list(results.floods) == [report.GIDGETHUB, report.SHUNTER, report.ALONE, report.LARGE]
+    assert list(results.floods) == [
+        targets.GIDGETHUB,
+        targets.SHUNTER,
+        targets.ALONE,
+        targets.LARGE,
+    ]
     assert [len(storm.delays) for storm in results.storms.values()] == [3, 3]
     text = report.render(results)
     assert text.count("Probot was not run") == 3
-    assert "needs the ../shared test data" in text
+    assert "needs the ../shared test data" in text and "needs PostgreSQL" in text
+
+
+async def test_heads_that_meet_no_limit_wait_only_seconds():
+    found = await measure_delays(Load(heads_per_hour=30, workflows=2, hours=0.1))
+    assert (found.heads, found.refusals, found.platform_checks) == (3, 0, 1)
+    assert 0 < found.p95 <= found.longest < 60
 
 
 def test_events_are_about_9_kb_and_each_has_its_own_id():
@@ -61,13 +82,16 @@ async def test_one_lost_event_gives_no_figure(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("slowdown", "met"), [(1, True), (1.01, False)])
 def test_each_target_is_judged_at_its_mark(slowdown, met):
     peer = Flood(accepted=1000, processed=1000, cpu=1, megabytes=1, generator=0)
-    own = Flood(accepted=1000 / slowdown, processed=500 / slowdown, cpu=1, megabytes=1, generator=0)
-    storm = Storm(megabytes=50 * slowdown, cpu=1, rate=500, delays=[0.249 * slowdown] * 2)
-    floods = {report.PROBOT: [peer], report.GIDGETHUB: [peer], report.SHUNTER: [own]}
-    floods[report.LARGE] = [replace(own, cpu=1.5 * slowdown)]
-    storms = {report.PROBOT: Storm(100, 1, 500), report.SHUNTER: storm, report.LARGE: storm}
-    verdicts = [target.met for target in report.targets(report.Results(floods, storms))]
-    assert verdicts == [met, met, met, met, None, met, met]
+    own = Flood(accepted=1100 / slowdown, processed=800 / slowdown, cpu=1, megabytes=1, generator=0)
+    storm = Storm(megabytes=75 * slowdown, cpu=1, rate=500, delays=[0.0999 * slowdown] * 2)
+    floods = {targets.PROBOT: [peer], targets.SHUNTER: [own]}
+    floods[targets.LARGE] = [replace(own, cpu=1.5 * slowdown)]
+    storms = {targets.PROBOT: Storm(100, 1, 500), targets.SHUNTER: storm}
+    storms[targets.LARGE] = replace(storm, cpu=1.5 * slowdown)
+    storms[targets.POSTGRESQL] = replace(storm, delays=[0.2499 * slowdown] * 2)
+    growth = Growth({1: 80, 2: 100, 3: 105 * slowdown})
+    results = targets.Results(floods, storms, Storm(1, 1, 200, lag=slowdown), growth=growth)
+    assert [target.met for target in targets.targets(results)] == [met] * 9
 
 
 async def test_a_push_through_the_reference_workflow_stays_within_60_calls(shared):

@@ -8,7 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from shunter.ci.api import CI
+from shunter.ci.storage import Storage
+from shunter.events import Event, WorkflowRunEvent
 from shunter.github.repo import RepoAPI
+from shunter.lanes import Lane
 from shunter.repositories import data_prefix
 
 if TYPE_CHECKING:
@@ -17,7 +20,6 @@ if TYPE_CHECKING:
     from shunter.config import Config
     from shunter.github import GitHub, GitHubApp
     from shunter.github.models import AppIdentity
-    from shunter.lanes import Lane
     from shunter.metrics import Metrics
     from shunter.repositories import RepositoryRecord
     from shunter.settings import Settings
@@ -57,6 +59,7 @@ class Context:
         self.lane = lane
         self.delivery = delivery  # GitHub's id, the same on every retry; None for a timer
         self.cause = cause or delivery  # requests with one cause are applied once
+        self.pull_number = lane.pull_number  # the pull request that the event belongs to
         self._installation = repository.installation if repository else installation
         self._repository = repository
 
@@ -92,9 +95,19 @@ class Context:
         fields = {
             "delivery": self.delivery,
             "repository": self._repository and self._repository.full_name,
-            "pull_request": self.lane.pull_number,
+            "pull_request": self.pull_number,
         }
         return logging.LoggerAdapter(_LOGGER, fields)
+
+    async def find_pull_request(self, event: Event) -> None:
+        """An event in a commit's lane belongs to a pull request if just one has that head."""
+        if self.lane.kind != "commit" or self.pull_number or self._repository is None:
+            return
+        reports = await Storage(self.store, self._repository.id).reports(self.lane.name or "")
+        numbers = {Lane.parse(each.lane).pull_number for each in reports} - {None}
+        if not numbers and isinstance(event, WorkflowRunEvent):  # it can precede our first pass
+            numbers = {each.number for each in event.workflow_run.pull_requests or () if each}
+        self.pull_number = numbers.pop() if len(numbers) == 1 else None
 
     async def config(self) -> Config:
         """The config in force: the default branch's, or the last good one if that is broken."""

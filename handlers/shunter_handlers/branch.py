@@ -82,6 +82,14 @@ async def delete(ci: Pass) -> None:
 
 async def _is_in_base(ci: Pass, commit: str) -> bool:
     """After a retarget, GitHub can go on offering the merge into the old base."""
+    if await _has(ci, commit):
+        return True
+    # In a stack it is the test merge of the layer below, whose head is our base.
+    below = await ci.ctx.repo.commit(commit) if ci.change.stack_base else None
+    return below is not None and len(below.parents) == 2 and await _has(ci, below.parents[1].sha)
+
+
+async def _has(ci: Pass, commit: str) -> bool:
     history = await ci.ctx.repo.compare(commit, ci.change.base)
     return history is not None and history.status in ("ahead", "identical")
 

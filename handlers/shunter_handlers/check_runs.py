@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from shunter import App, Context, GitHubError, NotFound, RateLimited, Refused, Wake
+from shunter import App, Context, GitHubError, RateLimited, Refused, Wake
 from shunter.ci import timing
 from shunter.ci.once import send_once
 from shunter.ci.storage import HISTORY_KEPT, Storage
@@ -36,6 +36,7 @@ _BUTTONS: dict[Button, dict[str, str]] = {
 _PROGRESS = (5 * MINUTE, 30 * MINUTE)  # the shortest and the longest pause
 _QUOTA_PAUSES = {Priority.HIGH: MINUTE, Priority.LOW: 5 * MINUTE}
 _STALE = 2 * HOUR
+_GOES_STALE = 14 * DAY - HOUR
 _PASSING = ("success", "neutral")
 
 
@@ -211,14 +212,18 @@ async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> No
     if want.conclusion is not None:
         body["conclusion"] = want.conclusion
 
-    # GitHub accepts a reopening and ignores it, so that takes a new check run of the same name.
-    reopens = posted.conclusion is not None and want.conclusion is None
-    if posted.id is not None and not reopens:
+    # GitHub may refuse or ignore a new conclusion for a completed or stale check, so that takes a
+    # new check run of the same name: https://github.community/t/stale-check-runs/120566
+    is_stale = posted.conclusion is None and now > posted.created_at + _GOES_STALE
+    replaces = is_stale or posted.conclusion not in (None, want.conclusion)
+    if posted.id is not None and not replaces:
         try:
             await ctx.repo.update_check(posted.id, body)
-        except NotFound:
-            posted.id = None
-    if posted.id is None or reopens:
+        except Refused as refusal:
+            if refusal.status not in (404, 422):
+                raise
+            replaces = True
+    if posted.id is None or replaces:
         identity = {"name": check.name, "head_sha": sha, "external_id": _EXTERNAL_ID}
         posted.may_have_twin |= posted.sends > 1
         posted.id = await ctx.repo.create_check({**identity, **body, "output": _output(check, ())})
@@ -254,5 +259,7 @@ async def _look_up(ctx: Context, sha: str, name: str, posted: PostedCheck) -> bo
         for twin in ours:
             if twin is not newest and twin.status != "completed":
                 await ctx.repo.update_check(twin.id, {"conclusion": State.CANCELLED.value})
+        if posted.id != newest.id:
+            posted.created_at = ctx.clock.now()
         posted.id, posted.conclusion = newest.id, newest.conclusion
     return False

@@ -4,7 +4,7 @@ from shunter import App, Call, Context, Pass, Refusal
 from shunter.ci import fleet_messages, messages
 from shunter.ci.inbox import Explain, Override, Refresh, Retry, Start
 from shunter.ci.rules.failover import stuck_runs, stuck_warning
-from shunter.ci.rules.plan import held_back_as_draft
+from shunter.ci.rules.plan import held_back_as_draft, unplanned
 from shunter.ci.rules.trust import check_override
 from shunter.fleet.fleets import fallback_fleet
 from shunter.markdown import text
@@ -121,7 +121,13 @@ def blocker_of(ci: Pass) -> Blocker | None:
         return messages.refused_branch(ci.ref, test.branch_refusal)
     if "merge" in causes:
         return messages.no_test_merge(test, ci.config.timeout, ci.now)
-    return messages.DRAFT if held_back_as_draft(plan, inputs.matches) else None
+    if held_back_as_draft(plan, inputs.matches):
+        return messages.DRAFT
+    if reason := unplanned(plan, ci.planned_config, ci.config, ci.change):
+        return Blocker(State.PENDING, "Waiting for a workflow to be started", reason)
+    if inputs.no_tests and not any(each.passed or not each.finished for each in ci.tracked):
+        return messages.no_tests(inputs.matches, ci.config)
+    return None
 
 
 async def details_of(ci: Pass) -> CheckDetails:

@@ -54,7 +54,7 @@ async def close(ci: Pass) -> None:
 
 def _as_shown(change: Change) -> Change:
     """Without what no page shows, and any comment or push to the base would alter."""
-    return replace(change, base_sha="", mergeable=None, test_merge=None, updated_at=0.0)
+    return replace(change, body="", base_sha="", mergeable=None, test_merge=None, updated_at=0.0)
 
 
 def _stopped(state: State) -> State:

@@ -10,7 +10,7 @@ from shunter.ci.messages import problem_line
 from shunter.ci.once import send_once
 from shunter.ci.rules.dispatches import match_run, next_search
 from shunter.ci.rules.inputs import NONCE_LENGTH, build_inputs, nonces_in
-from shunter.ci.state import MAX_SENDS, Dispatch
+from shunter.ci.state import MAX_SENDS, Change, Dispatch
 from shunter.durations import DAY
 from shunter.fleet.fleets import Fleet
 from shunter.markdown import code
@@ -39,8 +39,7 @@ async def find_runs(ci: Pass) -> None:
 
     with ci.independently():
         if any(map(ci.is_due, searches())):
-            listed = await ci.ctx.repo.runs(branch=ci.ref, event="workflow_dispatch", limit=100)
-            await runs.learn(ci, listed)
+            await _search(ci, [*current, *state.superseded])
             for each in [*current, *state.superseded]:
                 each.polled_at = ci.now
         for each in current:
@@ -69,7 +68,7 @@ async def send(ci: Pass) -> None:
     test = ci.test
     due = [each for each in test.dispatches.values() if each.unsent and _may_try(ci, each)]
     if due:
-        ci.require("change")
+        ci.require("change", "trust")
         # After days of waiting for approval, the plan should be as new as the test merge.
         is_first = test.commit is None and ci.change.mergeable is not False and not test.merge_wait
         if is_first and test.inputs and ci.now > test.inputs.at + timing.FRESH_PLAN:
@@ -122,11 +121,13 @@ def drop_all(ci: Pass) -> None:
         _supersede(ci, ci.test.dispatches.pop(next(iter(ci.test.dispatches))))
 
 
-def inputs_for(ci: Pass, workflow: Workflow, dispatch: Dispatch, fleet: Fleet) -> dict[str, str]:
+def inputs_for(
+    ci: Pass, workflow: Workflow, dispatch: Dispatch, fleet: Fleet, change: Change | None = None
+) -> dict[str, str]:
     return build_inputs(
         workflow,
         ci.planned_config.workflows[dispatch.workflow],
-        ci.change,
+        change or ci.change,
         ci.ctx.repository.full_name,
         nonce=dispatch.nonce,
         fleet=fleet,
@@ -193,6 +194,20 @@ async def _send(ci: Pass, dispatch: Dispatch, inputs: dict[str, str]) -> None:
         ci.audit("dispatch", f"Dispatched {workflow}{where}")
         ctx.services.metrics.dispatch_delay.observe(ctx.clock.now() - dispatch.requested_at)
     ci.wake_at(next_search(dispatch, ci.now) or ctx.clock.now() + timing.WEBHOOK_LAG)
+
+
+async def _search(ci: Pass, dispatches: list[Dispatch]) -> None:
+    listed = await ci.ctx.repo.runs(branch=ci.ref, event="workflow_dispatch", limit=100)
+    titles = {nonce for run in listed for nonce in nonces_in(run.display_title)}
+    # That list can be days stale, so the last look before sending again is at an unfiltered one.
+    for each in dispatches:
+        is_last = each.next_poll is not None and ci.now >= (each.sent_at or 0.0) + timing.GRACE
+        if is_last and each.run_id is None and each.nonce not in titles:
+            recent = await ci.ctx.repo.runs_since(
+                each.requested_at - timing.GRACE, workflow=each.workflow
+            )
+            listed += [run for run in recent if run.head_branch == ci.ref]
+    await runs.learn(ci, listed)
 
 
 async def _read_unknown_run(ci: Pass, dispatch: Dispatch) -> None:

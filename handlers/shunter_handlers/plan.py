@@ -10,17 +10,18 @@ from shunter.ci.messages import problem_line
 from shunter.ci.rules.plan import (
     Trigger,
     WorkflowTriggers,
+    config_fault,
     expects_more,
+    has_no_tests,
     match_workflows,
     native_types,
-    orphans,
 )
 from shunter.ci.rules.routing import questions_by_workflow
+from shunter.ci.rules.watching import is_ignored
 from shunter.ci.state import Change, PlanInputs
 from shunter.config import CONFIG_PATH, Config
 from shunter.github import models
-from shunter.markdown import code, listing
-from shunter.problems import InputError
+from shunter.markdown import code
 from shunter.workflows import WORKFLOWS
 from shunter_handlers import runners
 
@@ -42,6 +43,8 @@ async def read(ci: Pass) -> None:
         shared = await ci.storage.track_dormant(test.head, ci.now, except_for=ci.ctx.lane)
         if shared or test.inputs.expects_more:
             test.expect_runs(ci.now + timing.WEBHOOK_LAG)
+    elif "change" in ci.fresh and ci.change.labels:  # a label may have gained a meaning
+        ci.config = await ci.ctx.config()
 
 
 async def _read_inputs(ci: Pass) -> PlanInputs:
@@ -56,19 +59,27 @@ async def _read_inputs(ci: Pass) -> PlanInputs:
     if change.kind == "push" and change.branch != ctx.repository.default_branch:
         return PlanInputs(at=ci.now, config=stored.good)  # it may as well be a tag
     files = await _base_files(ctx, change)
-    base, notes = await _triggers(files)
+    base, is_default = await files.triggers(), change.base == ctx.repository.default_branch
+    notes = _notes(base, config)
     changed, complete = await _changed_files(ci)
     paths = [path for each in changed for path in (each.filename, each.previous_filename) if path]
 
     seen = ci.head_seen
     announced = seen.action if seen else None
     action = "synchronize" if ci.test.pushed else announced
-    trigger = Trigger(change, paths, complete, action)
+    moved = {
+        each.previous_filename: each.filename
+        for each in changed
+        if each.previous_filename and each.status == "renamed"
+    }
+    moved |= {each.filename: "" for each in changed if each.status == "removed"}
+    trigger = Trigger(change, paths, complete, action, moved)
     try:
         with budget.limit(_MATCHING_STEPS):
             matches = match_workflows(config, base, trigger)
     except budget.OverBudget:
-        matches = match_workflows(config, base, Trigger(change, action=action))
+        trigger = Trigger(change, action=action, moved=moved)
+        matches = match_workflows(config, base, trigger)
         notes.append("The changed paths take too long to match, so path filters count as met.")
 
     rollout, questions = config.runners.inline, questions_by_workflow(base, change.kind)
@@ -82,10 +93,10 @@ async def _read_inputs(ci: Pass) -> PlanInputs:
         at=ci.now,
         config=stored.good,
         matches=tuple(matches),
-        fault=_fault(config, base)
-        if change.base == ctx.repository.default_branch and change.kind != "push"
-        else "",
-        expects_more=expects_more(base, trigger),
+        no_tests=change.is_pull and has_no_tests(config, base),
+        fault=config_fault(config, base, trigger, is_default=is_default),
+        # GitHub says only after `opened` that a pull request is part of a stack.
+        expects_more=expects_more(base, trigger) or (change.is_pull and not is_default),
         reacts_to=native_types(base),
         questions=questions,
         rollout=rollout.for_users((change.author, actor)),
@@ -107,27 +118,15 @@ async def _changed_files(ci: Pass) -> tuple[list[models.ChangedFile], bool]:
         if refusal.status != 422:  # the diff takes GitHub too long
             raise
         return [], False
+    # GitHub lists the files of whichever commit is the head at that moment.
+    pull = await ci.ctx.repo.pull(change.number or 0)
+    if pull is None or (pull.head.sha, pull.base.ref) != (change.head, change.base):
+        raise Unavailable(0, "The pull request changed while its files were read")
     expected = change.changed_files or len(changed)
     is_short = len(changed) < min(expected, _LISTED_FILES)
     if is_short and ci.now < ci.test.began_at + timing.WEBHOOK_LAG:
-        # Another push may have come in between, which the next pass will see.
         raise Unavailable(0, "GitHub listed fewer files than the pull request changes")
     return changed, len(changed) >= expected
-
-
-def _fault(config: Config, base: Mapping[str, WorkflowTriggers]) -> str:
-    if not (forgotten := orphans(config, base)):
-        return ""
-    missing = [name for name in config.workflows if name not in base]
-    cause = (
-        f"lists {listing(missing)}, which the default branch does not have"
-        if missing
-        else "lists no workflow"
-    )
-    return (
-        f"{code(CONFIG_PATH)} {cause}, while {listing(forgotten)} is made to be dispatched and is "
-        "not listed. Correct the config, or remove the input `shunter-run` there, and push again."
-    )
 
 
 async def _base_files(ctx: Context, change: Change) -> WorkflowFiles:
@@ -142,16 +141,17 @@ async def _base_files(ctx: Context, change: Change) -> WorkflowFiles:
     return files
 
 
-async def _triggers(files: WorkflowFiles) -> tuple[dict[str, WorkflowTriggers], list[str]]:
-    base, notes = {}, []
-    for name, file in sorted((await files.triggers()).items()):
-        if isinstance(file, InputError):
-            problem = problem_line(file.problems[0])
-            notes.append(f"A workflow on the base branch cannot be read. {problem}")
-            base[name] = WorkflowTriggers("", {}, readable=False)
-        else:
-            base[name] = file
-    return base, notes[:10]
+def _notes(base: Mapping[str, WorkflowTriggers], config: Config) -> list[str]:
+    notes = []
+    for name, file in sorted(base.items()):
+        if file.problem:
+            notes.append(f"A workflow on the base branch is broken. {problem_line(file.problem)}")
+        elif file.waits_for_checks and not is_ignored(name, config):
+            notes.append(
+                f"A job of {code(name)} waits for all other checks, and `CI` waits for it. "
+                "Add the workflow to `watch.ignore`, or have the job ignore `CI`."
+            )
+    return notes[:10]
 
 
 def _github_changes(paths: Sequence[str], complete: bool) -> tuple[str, ...]:

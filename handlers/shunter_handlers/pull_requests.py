@@ -31,9 +31,12 @@ async def labels_changed(event: PullRequestEvent, ctx: Context) -> None:
         ctx.ci.pull_changed(event.pull_request)
 
 
-@app.on(PullRequestEvent, "edited", "ready_for_review", polled=False)
+@app.on(
+    PullRequestEvent, "edited", "ready_for_review", "converted_to_draft", "stacked", polled=False
+)
 async def plan_may_change(event: PullRequestEvent, ctx: Context) -> None:
-    if event.action == "ready_for_review" or "base" in event.changes:
+    starts_ci = event.action == "ready_for_review" or "base" in event.changes
+    if starts_ci or await ctx.ci.follows(event.pull_request):
         ctx.ci.pull_changed(event.pull_request)
 
 
@@ -107,6 +110,8 @@ def _follow(ci: Pass, change: Change) -> None:
         ci.audit("head", f"Testing {change.head[:7]} against {change.base}")
     if state.test is not None:
         state.test.ready |= not change.draft
+        if change.is_pull:
+            state.test.history = heads.with_moment(state.test, change, actions)
         starts_runs = state.test.inputs.reacts_to if state.test.inputs else ()
         if any(action in starts_runs for action, _ in actions):
             state.test.expect_runs(ci.now + timing.WEBHOOK_LAG)

@@ -133,6 +133,8 @@ async def rerun(ci: Pass) -> None:
         # The commit was cleared when it was dispatched, but a late webhook can name a stranger.
         may_start = not tracked.dispatched or ci.wait_for(tracked.workflow) is None
         if tracked.retrying and tracked.finished and not tracked.cancelled_by and may_start:
+            if tracked.dispatched and ci.test.reruns[tracked.key].may_send:
+                ci.require("trust")
             with ci.independently():
                 await _send(ci, tracked, ci.test.reruns[tracked.key])
 

@@ -21,7 +21,6 @@ from shunter.fleet.routing import (
     scope_of,
 )
 from shunter.fleet.trunk import after_failover, naming_for
-from shunter.problems import InputError
 from shunter.results.checks import digest
 from shunter.results.facts import Run
 from shunter.results.tracked import TrackedRun
@@ -110,11 +109,7 @@ async def _answer_run(ctx: Context, run: Run, config: Config) -> None:
     runners, repository = config.runners, ctx.repository
     rollout = await configs.known_rollout(ctx, config, max_age=configs.MAX_AGE)
     files = await WorkflowFiles.at(ctx, run.head_sha)
-    triggers = {
-        name: each
-        for name, each in (await files.triggers()).items()
-        if not isinstance(each, InputError)
-    }
+    triggers = await files.triggers()
     asked = {"": (Question(),), **routing.questions_by_workflow(triggers, run.event)}
     storage, now = FleetStorage(ctx.store, repository.id), ctx.clock.now()
     health, moves, fallback = await storage.health(), await storage.moves(), fallback_fleet(runners)

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from shunter import App, Context, NotFound, Pass, WorkflowJobEvent, WorkflowRunEvent
 from shunter.ci import timing
-from shunter.ci.rules.polling import next_listing, next_poll
-from shunter.ci.rules.tracking import deadline, long_queued
+from shunter.ci.rules.polling import next_listing, next_poll, skip_marker
+from shunter.ci.rules.tracking import deadline, long_queued, replaceable_until
 from shunter.ci.state import Poll
 from shunter.ci.translate import job_from, run_from
+from shunter.durations import HOUR
 from shunter.github import models
 from shunter.results.tracked import TrackedRun
+from shunter.results.verdict import State
 from shunter_handlers import polled_events
 
 app = App()
@@ -43,6 +45,7 @@ async def read(ci: Pass) -> None:
             if tracked.run and (everything or ci.is_due(_next_poll(ci, tracked))):
                 with ci.independently():
                     await _poll(ci, tracked, tracked.run.id, everything)
+    ci.wake_at(_next_listing(ci))
     polls = (_next_poll(ci, each) for each in ci.tracked)
     ci.wake_at(*(max(when, ci.now + 10.0) for when in polls if when is not None))
     if len(ci.errors) > earlier_errors and (everything or ci.must_read("head")):
@@ -59,8 +62,7 @@ async def learn(ci: Pass, listed: Iterable[models.WorkflowRun]) -> None:
             polled_events.found_run(ci, known, run)
             ci.facts.runs[run.id] = run
             ci.storage.note_run(run)
-        if ci.testing:
-            ci.test.polls[run.id] = replace(ci.test.polls.get(run.id, Poll()), at=ci.now)
+        _note_poll(ci, run.id, at=ci.now)
     await ci.load_facts()
 
 
@@ -82,7 +84,7 @@ async def read_jobs(ci: Pass, run_id: int) -> None:
     newer = details.newer(jobs)
     polled_events.found_jobs(ci, details.jobs, newer.values())
     details.jobs |= newer
-    ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), jobs_at=ci.now)
+    _note_poll(ci, run_id, jobs_at=ci.now)
 
     this_attempt = [job for job in jobs if job.attempt == run.attempt]
     unfinished = [job for job in this_attempt if not job.finished]
@@ -99,28 +101,49 @@ async def read_jobs(ci: Pass, run_id: int) -> None:
 
 async def _find_watched_runs(ci: Pass, required: bool) -> None:
     test = ci.test
-
-    def missing() -> list[TrackedRun]:
-        return [
-            each for each in ci.tracked if not (each.dispatched or each.run or each.cancelled_by)
-        ]
-
-    def due() -> float | None:
-        return next_listing(test, ci.config.timeout, announced=ci.head_seen is not None)
-
-    # Past the timeout there is no timer, but an event is worth a listing: facts may have expired.
-    overdue = ci.is_due(due()) if due() is not None else "change" in ci.fresh
-    if "head" not in ci.fresh and (required or (overdue and missing())):
+    if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
+        await _find_following_runs(ci)
         test.listed_at = ci.now
         ci.fresh.add("head")
     if "head" in ci.fresh and ci.now >= test.began_at + timing.WEBHOOK_LAG:
-        for tracked in missing():
-            ci.require("change")  # a merge conflict would explain it
-            if tracked.workflow not in test.disabled:
+        for tracked in _missing(ci):
+            if tracked.awaited and tracked.workflow not in test.disabled:
                 test.disabled[tracked.workflow] = await ci.ctx.repo.is_disabled(tracked.workflow)
-    if missing():
-        ci.wake_at(due())
+        if any(each.awaited for each in _missing(ci)):
+            ci.require("change")  # a merge conflict would explain it
+            if test.skip_marker is None and ci.change.is_pull:
+                commit = await ci.ctx.repo.commit(test.head)
+                test.skip_marker = skip_marker(commit.message if commit else "")
+
+
+async def _find_following_runs(ci: Pass) -> None:
+    """A required `workflow_run` run is not listed under the head: only its title names that."""
+    for match in ci.test.inputs.matches if ci.test.inputs else ():
+        if match.workflow in ci.config.require and match.follows_runs:
+            since = ci.test.began_at - timing.SWEEP - HOUR
+            listed = await ci.ctx.repo.runs_since(since, workflow=match.workflow, limit=300)
+            await learn(ci, [run for run in listed if ci.test.head in run.display_title])
+
+
+def _missing(ci: Pass) -> list[TrackedRun]:
+    return [each for each in ci.tracked if not (each.dispatched or each.run or each.cancelled_by)]
+
+
+def _next_listing(ci: Pass) -> float | None:
+    """When to list the runs on the head, for one that is missing or that may replace another."""
+    test, results = ci.test, ci.verdict.results
+    doubtful = (each.tracked for each in results if each.state is State.PENDING)
+    times = [
+        replaceable_until(each.run, test)
+        for each in doubtful
+        if each.run and each.finished and each.may_be_replaced
+    ]
+    if _missing(ci):
+        when = next_listing(test, ci.config.timeout, announced=ci.head_seen is not None)
+        # Past the timeout there is no timer, but an event is worth a listing: facts may expire.
+        times += [when] if when is not None else [ci.now] * ("change" in ci.fresh)
+    return min(times, default=None)
 
 
 def _next_poll(ci: Pass, tracked: TrackedRun) -> float | None:
@@ -130,8 +153,10 @@ def _next_poll(ci: Pass, tracked: TrackedRun) -> float | None:
 
 async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) -> None:
     assert tracked.run is not None
+    if tracked.waits_for_reviewer:
+        _note_poll(ci, run_id, reviewer_at=ci.now)
     just_ended = tracked.run.finished and not tracked.listed
-    just_listed = "head" in ci.fresh and not tracked.dispatched
+    just_listed = ci.test.polls.get(run_id, Poll()).at == ci.now and "head" in ci.fresh
     if not just_listed and (everything or not just_ended):
         await read_run(ci, run_id)
     if (run := ci.facts.runs.get(run_id)) is None:
@@ -146,10 +171,14 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
         await read_jobs(ci, run_id)
 
 
+def _note_poll(ci: Pass, run_id: int, **times: float) -> None:
+    if ci.testing:
+        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), **times)
+
+
 async def _forget_if_deleted(ci: Pass, run_id: int) -> None:
     """A 404 for a run means that it is listed late or, after the grace period, deleted."""
-    if ci.testing:
-        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), at=ci.now)
+    _note_poll(ci, run_id, at=ci.now)
     run = ci.facts.runs.get(run_id)
     if run is not None and ci.now > run.created_at + timing.GRACE:
         await ci.storage.forget_run(ci.facts.runs.pop(run_id))

@@ -9,15 +9,15 @@ from shunter.ci.storage import Storage
 from shunter.ci.translate import change_from
 from shunter.github import models
 from shunter.lanes import Lane
+from shunter_handlers.recheck import recheck_passes
 
 app = App()
-
-_LONGEST = 4 * timing.SWEEP
 
 
 class LastSweep(Struct):
     at: float
     heads: dict[int, str] = field(default_factory=dict)  # of the open pull requests
+    rechecked: int = 0  # the pull request at which `recheck_passes` stopped
 
 
 @app.on(Wake, "repo", stored_as="shunter_handlers.timers.sweep")
@@ -26,12 +26,8 @@ async def sweep(event: Wake, ctx: Context) -> None:
     storage, now = Storage(ctx.store, ctx.repository.id), ctx.clock.now()
     key = storage.key("census")
     last = await ctx.store.get(key, LastSweep)
-    if last is not None and now < last.at + timing.SWEEP:
+    if last is not None and 0 <= now - last.at < timing.SWEEP:
         ctx.wake(after=last.at + timing.SWEEP - now)
-        return
-
-    if last is not None and now < last.at + _LONGEST and _is_short_of_quota(ctx):
-        ctx.wake(after=timing.SWEEP)
         return
 
     current = LastSweep(now)
@@ -42,7 +38,7 @@ async def sweep(event: Wake, ctx: Context) -> None:
         if known is None and not _has_changed(ctx, pull, last):
             if last is None:
                 storage.note_dormant(pull.number, pull.head.sha)
-        elif change_from(pull).fingerprint != known:
+        elif not (known and change_from(pull).fingerprint.startswith(known)):
             _refresh(ctx, storage, pull.number)
     for number, fingerprint in tracked.items():
         if fingerprint:  # it was open when last seen
@@ -50,22 +46,23 @@ async def sweep(event: Wake, ctx: Context) -> None:
     await _sweep_merge_queue(ctx, storage)
     if await configs.any_blocked(ctx):
         await configs.load_config(ctx)
+    current.rechecked = await recheck_passes(ctx, current.heads, last.rechecked if last else 0)
     await ctx.store.put(key, current)
-    ctx.wake(after=timing.SWEEP)
+    ctx.wake(after=now + timing.SWEEP - ctx.clock.now())
 
 
 def _has_changed(ctx: Context, pull: models.PullRequest, last: LastSweep | None) -> bool:
     """What was open before the App came stays untouched until someone pushes to it."""
     if last is None:
         return pull.created_at.timestamp() > ctx.repository.since
-    if pull.number not in last.heads and pull.updated_at.timestamp() < ctx.repository.since:
+    is_old = pull.number < max(last.heads, default=0)  # our clock may have been wrong at `since`
+    if (
+        is_old
+        and pull.number not in last.heads
+        and pull.updated_at.timestamp() < ctx.repository.since
+    ):
         return False  # it slipped between two pages
     return last.heads.get(pull.number) != pull.head.sha
-
-
-def _is_short_of_quota(ctx: Context) -> bool:
-    quota = ctx.github.quota
-    return quota is not None and quota.reset > ctx.clock.now() and quota.remaining < quota.limit / 5
 
 
 def _refresh(ctx: Context, storage: Storage, number: int) -> None:

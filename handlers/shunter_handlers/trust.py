@@ -3,10 +3,12 @@
 from shunter import App, Call, Context, Pass, Refused
 from shunter.ci.inbox import Approve, needs_runs
 from shunter.ci.people import strangers_among
-from shunter.ci.rules.trust import check_approval, people_behind
+from shunter.ci.rules.trust import check_approval
 from shunter_handlers import cancels
 
 app = App()
+
+_RECENT = 15.0  # spares a second look-up after the debounce of a push
 
 
 @app.command("approve", usage="SHA")
@@ -16,13 +18,17 @@ async def approve_command(call: Call, ctx: Context) -> None:
 
 
 async def check(ci: Pass) -> None:
-    """Find out which of the people behind the head are not trusted."""
-    test, people = ci.test, people_behind(ci.change, ci.state.heads_seen)
-    commanded = any(map(needs_runs, ci.inbox))
-    unvetted = test.vetted != people and (commanded or bool(ci.plan.dispatched or ci.routes))
-    if unvetted or (commanded and not ci.cleared):  # someone may have been given access since
-        test.strangers = tuple(await strangers_among(ci.ctx, people, ci.config.trust))
-        test.vetted = people
+    """Find out who behind the head is not trusted. Each start of a run has that done again."""
+    test, people = ci.test, ci.people
+    is_recent = test.vetted == people and 0 <= ci.now - test.vetted_at < _RECENT
+    unvetted = test.vetted != people and bool(ci.plan.dispatched or ci.routes)
+    asked = any(map(needs_runs, ci.inbox)) or (ci.must_read("trust") and not is_recent)
+    if (unvetted or asked) and test.approved_by is None:
+        config = await ci.ctx.config()
+        test.strangers = tuple(await strangers_among(ci.ctx, people, config.trust))
+        test.vetted, test.vetted_at, is_recent = people, ci.now, True
+    if is_recent or test.approved_by is not None:
+        ci.fresh.add("trust")
 
 
 def approve(ci: Pass, request: Approve) -> None:

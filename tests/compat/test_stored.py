@@ -150,7 +150,7 @@ async def assert_digests_are_unchanged(store):
     key = f"{PREFIX}subject/pr/{NUMBERS['commanded']}"
     assert (await store.get(key, dict))["granted"] == DOCUMENTS[key]["granted"]
     key = f"{PREFIX}open/{NUMBERS['running']}"
-    assert await store.get(key, str) == DOCUMENTS[key]
+    assert (await store.get(key, str)).startswith(DOCUMENTS[key])
 
 
 async def assert_the_dashboard_shows_everything(rig):

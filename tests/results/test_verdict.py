@@ -49,14 +49,18 @@ def tracked_runs(draw):
     )
 
 
+def skipped_itself(tracked):
+    return tracked.run.conclusion in ("skipped", "success" if tracked.skipped else "")
+
+
 @given(st.lists(tracked_runs(), min_size=1, max_size=2))
 def test_it_passes_exactly_when_every_run_succeeded_and_was_read_in_full(drawn):
     sound = all(
         each.run
-        and each.run.conclusion == "success"
         and each.listed
-        and each.jobs
+        and (each.run.conclusion == "success" if each.jobs else skipped_itself(each))
         and not (each.retrying or each.cancelled_by)
+        and (each.passed or not any(job.finished for job in each.jobs))
         for each in drawn
     )
     assert (judge(drawn, Config()).state is State.PASSED) == bool(sound)

@@ -284,7 +284,7 @@ async def test_a_new_base_is_planned_again_and_a_new_title_is_not(rig):
     calls = len(rig.github.calls)
     pull.edit_title("Another title")
     await rig.settle()
-    assert len(rig.github.calls) == calls
+    assert [call.method for call in rig.github.calls[calls:]] == ["GET"]
 
     rig.github.faults.stale_merge_for = 3 * MINUTE
     pull.retarget("release/1")

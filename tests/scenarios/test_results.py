@@ -63,10 +63,10 @@ async def test_a_failed_build_with_skipped_tests_does_not_pass(rig):
     assert (pull.check().conclusion, was_ever_green(pull)) == ("failure", False)
 
 
-async def test_a_run_that_skips_every_job_does_not_pass(rig):
+async def test_a_run_whose_own_conditions_skip_every_job_says_so(rig):
     pull = await finished(rig, await create(rig, workflows=pull_of(job("build", if_="false"))))
-    assert pull.verdicts == {"CI": "failure"}
-    assert "every job was skipped" in pull.check().summary
+    assert pull.verdicts == {"CI": "success"}
+    assert "its conditions skipped every job" in pull.check().summary
 
 
 async def test_a_change_to_which_nothing_applies_passes_and_lists_what_was_left_out(rig):

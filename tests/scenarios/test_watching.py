@@ -103,14 +103,6 @@ async def test_a_later_run_that_skips_itself_does_not_hide_a_failure(rig):
     assert (states(pull)[-1], was_ever_green(pull)) == ("skipped", False)
 
 
-async def test_a_workflow_may_skip_itself_but_not_all_of_them(rig):
-    skipping = {"tests.yml": native("Tests", job("test", if_="false"))}
-    repo = await watch(rig, skipping | LINT)
-    assert (await finished(rig, repo)).check().conclusion == "success"
-    repo.commit({path("lint.yml"): None})
-    assert (await finished(rig, repo)).check().conclusion == "failure"
-
-
 async def test_a_push_to_the_default_branch_gets_checks_and_a_retry_button(rig):
     repo = await watch(rig, {"tests.yml": native("Tests", JOBS, "push")})
     repo.flaky_jobs("test-win")
@@ -232,14 +224,6 @@ async def test_a_workflow_of_the_old_base_alone_stops_counting_after_a_retarget(
     pull.retarget("main")
     await rig.advance(HOUR)
     assert pull.check().conclusion == "success"
-
-
-async def test_when_nothing_applies_the_workflows_with_other_triggers_are_named(rig):
-    repo = await watch(
-        rig, {"pr.yml": native("pr", job("test"), "{push: {branches: ['pull-request/*']}}")}
-    )
-    pull = await finished(rig, repo)
-    assert "`pr.yml`: no `pull_request` trigger" in pull.check().summary
 
 
 async def test_a_push_run_that_the_head_calls_for_is_awaited(rig):

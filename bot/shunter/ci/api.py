@@ -24,6 +24,11 @@ from shunter.results.checks import digest
 if TYPE_CHECKING:
     from shunter.context import Context
 
+_EVENTS_THAT_CAN_COUNT = {
+    *("workflow_dispatch", "pull_request", "push", "merge_group"),
+    *("pull_request_target", "workflow_run"),  # under `require`
+}
+
 
 class CI:
     def __init__(self, ctx: Context) -> None:
@@ -35,7 +40,7 @@ class CI:
 
     def pull(self, number: int | None = None) -> Target:
         """A pull request: by default the one that this event belongs to."""
-        number = self._ctx.lane.pull_number if number is None else number
+        number = self._ctx.pull_number if number is None else number
         if number is None:
             raise LookupError("This event belongs to no pull request. Give its number.")
         return Target(self._ctx, Lane.of_pull(self._ctx.repository.id, number))
@@ -83,7 +88,7 @@ class CI:
         if run.finished:
             self._fleets.note(RunEnded(now, run.id, run.updated_at))
             self._fleets.wake_reader(now)
-        if run.event not in ("workflow_dispatch", "pull_request", "push", "merge_group"):
+        if run.event not in _EVENTS_THAT_CAN_COUNT or not run.tested_sha:
             return
         self._storage.note_run(run)
         lane = self._storage.lane_of(run)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from shunter.ci.rules.plan import WorkflowTriggers
+from shunter.config import Config
 from shunter.config.inputs import RUN_INPUT
 from shunter.durations import DAY
 from shunter.fleet.routing import questions_in
 from shunter.github import models
 from shunter.github.blobs import read_blobs
 from shunter.problems import InputError
+from shunter.validate.counting import counted
 from shunter.workflows import WORKFLOWS, Workflow, parse_workflow
 from shunter.workflows.calls import MAX_CALLED_FILES, local_callee
+from shunter.workflows.gates import waits_for_checks
 
 if TYPE_CHECKING:
     from shunter.context import Context
@@ -26,7 +30,7 @@ _PARALLEL_READS = 8
 _BATCH_FILES, _BATCH_BYTES = 250, 4 * 1024 * 1024
 
 # A blob's id is the hash of its content, so these hold for every repository that lists it.
-_triggers: LRUCache[tuple[str, str], WorkflowTriggers | InputError] = LRUCache(4096)
+_triggers: LRUCache[tuple[str, str], WorkflowTriggers] = LRUCache(4096)
 _workflows: LRUCache[tuple[str, str], Workflow] = LRUCache(64)
 
 
@@ -94,7 +98,7 @@ class WorkflowFiles:
                 pending += filter(None, map(local_callee, found[path].jobs.values()))
         return found
 
-    async def triggers(self) -> dict[str, WorkflowTriggers | InputError]:
+    async def triggers(self) -> dict[str, WorkflowTriggers]:
         known = {name: _triggers.get((blob, name)) for name, blob in self.blobs.items()}
         found = {name: each for name, each in known.items() if each is not None}
         for name, source in (await self.sources(known.keys() - found.keys())).items():
@@ -120,17 +124,21 @@ def _batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:
     yield batch
 
 
-def _read_triggers(name: str, source: bytes) -> WorkflowTriggers | InputError:
+def _read_triggers(name: str, source: bytes) -> WorkflowTriggers:
     try:
         workflow = parse_workflow(source, f"{WORKFLOWS}/{name}")
     except InputError as error:
-        return error.with_traceback(None)
+        names_it = re.search(rb"(?m)^[^#\n]*\bpull_request\b", source) is not None
+        return WorkflowTriggers("", {}, problem=error.problems[0], names_pull_request=names_it)
     declared = map(str.casefold, workflow.dispatch_inputs or ())
     callees = filter(None, map(local_callee, workflow.jobs.values()))
+    counting = counted(workflow, Config())
     return WorkflowTriggers(
         workflow.name or "",
         dict(workflow.triggers),
-        RUN_INPUT in declared,
+        dispatchable=RUN_INPUT in declared,
         questions=questions_in(workflow),
         calls=tuple({path.rpartition("/")[2] for path in callees}),
+        uncounted=counting.reason if counting and counting.can_be_required else "",
+        waits_for_checks=any(map(waits_for_checks, workflow.jobs.values())),
     )

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from shunter.ci.rules.plan import Plan
 from shunter.ci.rules.tracking import why_not_awaited
 from shunter.ci.rules.trust import approval_command
-from shunter.ci.state import Change, HeadTest, PlanInputs
+from shunter.ci.rules.watching import is_ignored
+from shunter.ci.state import Change, HeadTest, PlanInputs, WorkflowMatch
 from shunter.config import CONFIG_PATH, Config
 from shunter.durations import duration
 from shunter.markdown import code, listing, text
@@ -87,6 +88,21 @@ def no_test_merge(test: HeadTest, timeout: float, now: float) -> Blocker:
     return Blocker(State.PENDING, "Waiting for GitHub's test merge", detail)
 
 
+def no_tests(matches: Sequence[WorkflowMatch], config: Config) -> Blocker:
+    detail = (
+        "No job has passed on this commit, and the base branch has no workflow that "
+        "`pull_request` starts for it. `CI` passes once a run on a push of this commit has. "
+        f"{_require_advice(matches, config)} A maintainer can also `/ci override`."
+    )
+    return Blocker(State.PENDING, "Waiting for tests to start", " ".join(detail.split()))
+
+
+def _require_advice(matches: Sequence[WorkflowMatch], config: Config) -> str:
+    names = [each.workflow for each in matches if each.uncounted][:_SHOWN_PROBLEMS]
+    line = code(f"require: [{', '.join(dict.fromkeys([*config.require, *names]))}]", 1000)
+    return f"To count tests that start in another way, add {line} to the config." if names else ""
+
+
 def left_out_lines(
     change: Change, test: HeadTest, plan: Plan, config: Config, verdict: Verdict
 ) -> list[str]:
@@ -95,7 +111,24 @@ def left_out_lines(
     reasons = [*plan.left_out, *((name, why_not_awaited(name, test, config)) for name in planned)]
     lines = [f"{code(name)}: {why}." for name, why in reasons if why and name not in counted]
     matches = test.inputs.matches if test.inputs else ()
-    others = [each.workflow for each in matches if each.mode == "never" and not each.reason]
+    uncounted = [
+        each
+        for each in matches
+        if change.is_pull and each.uncounted and each.workflow not in counted
+        if not is_ignored(each.workflow, config)
+    ]
+    for how in dict.fromkeys(each.uncounted for each in uncounted):
+        names = [each.workflow for each in uncounted if each.uncounted == how]
+        lines.append(f"{listing(names, 30)}: does not count ({how}).")
+    if uncounted and (counted or not (test.inputs and test.inputs.no_tests)):
+        follows = any(each.follows_runs for each in uncounted)
+        title = " A `workflow_run` workflow needs its `head_sha` in `run-name`." if follows else ""
+        lines.append(_require_advice(uncounted, config) + title)
+    others = [
+        each.workflow
+        for each in matches
+        if each.mode == "never" and not each.reason and each not in uncounted
+    ]
     if others and not counted:  # the tests may be started in some other way
         lines.append(f"{listing(others, 30)}: no {code(change.kind)} trigger.")
     return lines

@@ -24,7 +24,7 @@ from shunter.config import Config
 from shunter.fleet.fleets import Fleet
 from shunter.fleet.health import Health
 from shunter.github import GitHubError, RateLimited
-from shunter.lanes import Lane, pull_branch
+from shunter.lanes import BRANCH_PREFIX, Lane, pull_branch
 from shunter.problems import Problem
 from shunter.results.facts import RunFacts
 from shunter.results.tracked import TrackedRun
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 Step = Callable[["Pass"], Awaitable[None]]
 # What a step can ask to have read from GitHub in this very pass: the pull request, the inputs of
-# its plan, the list of runs on its head, or each of its runs.
-Reading = Literal["change", "plan", "head", "runs"]
+# its plan, the access of its people, the list of runs on its head, or each of its runs.
+Reading = Literal["change", "plan", "trust", "head", "runs"]
 
 
 class _StartOver(BaseException):
@@ -110,13 +110,17 @@ class Pass:
         return make_plan(matches, self.planned_config, self.change, self.test.requested, draft)
 
     @property
+    def people(self) -> tuple[str, ...]:
+        return trust.people_behind(self.change, self.state.heads_seen, self.facts.runs.values())
+
+    @property
     def cleared(self) -> bool:
         """Whether this very head is trusted or approved."""
-        return trust.is_cleared(self.test, trust.people_behind(self.change, self.state.heads_seen))
+        return trust.is_cleared(self.test, self.people)
 
     def wait_for(self, workflow: str) -> gate.Wait | None:
         """Why that workflow may not start now, and until when. None if it may."""
-        debounce = gate.debounce(self.change, self.test, self.head_seen, self.planned_config)
+        debounce = gate.debounce(self.test, self.head_seen, self.planned_config)
         return gate.wait_for(workflow, self.test, self.cleared, debounce, self.config, self.now)
 
     @property
@@ -232,7 +236,11 @@ class Pass:
             facts.shares_branch = test is not None and self.change.source in others
         ours = {each.run_id for each in test.dispatches.values()} if test else set()
         for run in facts.runs.values() if test else ():
-            may_count = run.id in ours or run.event != "workflow_dispatch"
+            may_count = (
+                run.id in ours
+                or not run.branch.startswith(BRANCH_PREFIX)
+                or run.event == "pull_request"
+            )
             if may_count and run.id not in facts.details:
                 facts.details[run.id] = await self.storage.details(run.id)
 

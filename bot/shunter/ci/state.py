@@ -16,6 +16,7 @@ from shunter.fleet.needs import Needs
 from shunter.fleet.routing import Question
 from shunter.problems import Problem
 from shunter.results.checks import digest
+from shunter.results.facts import JobRole
 from shunter.runners import Choice, Decision, Rollout
 
 MAX_SENDS = 5
@@ -44,6 +45,8 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     test_merge: str | None = None
     changed_files: int | None = None
     updated_at: float = 0.0  # GitHub's time
+    body: str = ""
+    stack_base: str = ""  # for an upper layer of a stack, the branch under the whole stack
 
     @property
     def is_pull(self) -> bool:
@@ -55,8 +58,31 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def fingerprint(self) -> str:
-        """A digest of all that affects its plan."""
-        return digest(self.head, self.base, self.draft, self.labels)
+        """A digest of all that affects its verdict. Version 1 stored only the first half."""
+        plan = digest(self.head, self.base, self.draft, self.labels)
+        return plan + digest(self.title, self.body, self.stack_base)
+
+    @property
+    def target(self) -> str:
+        """The branch that workflows' filters go by."""
+        return self.stack_base or self.base
+
+
+class Moment(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A state that the pull request was seen in, as far as a job's condition can read it."""
+
+    at: float  # GitHub's time
+    actions: tuple[tuple[str, str], ...]  # that led to it, each with its label if any
+    base: str
+    draft: bool = False
+    title: str = ""
+    labels: tuple[str, ...] = ()
+    body: str = ""  # a digest
+
+
+class RunRoles(Struct, frozen=True):
+    fingerprint: str  # of the change that they were worked out for
+    roles: dict[str, JobRole | None]  # by job name
 
 
 class WorkflowMatch(Struct, frozen=True, omit_defaults=True):
@@ -69,6 +95,11 @@ class WorkflowMatch(Struct, frozen=True, omit_defaults=True):
     reason: str = ""  # Markdown: why its trigger does not apply
     by_push: bool = False  # the awaited run is the one for the push to the head's branch
     for_other_base: bool = False  # GitHub starts it only for other base branches
+    obstacle: str = ""  # Markdown: why its run is not going to come
+    filtered: bool = False  # its own filters leave the change out, whatever `require` says
+    follows_runs: bool = False  # `workflow_run` starts it
+    ignored: bool = False  # its file is broken, so that GitHub fails it on every push
+    uncounted: str = ""  # how it may test a pull request without counting, unless it is required
 
 
 class PlanInputs(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -78,6 +109,7 @@ class PlanInputs(Struct, frozen=True, kw_only=True, omit_defaults=True):
     config: str = ""  # the text in force; empty in watch mode
     usable: bool = True  # False when the config is broken and there is no earlier good one
     matches: tuple[WorkflowMatch, ...] = field(default=(), name="candidates")
+    no_tests: bool = False  # the base has workflows, but none that is made for pull requests
     fault: str = ""  # Markdown: why this plan cannot be what the maintainers meant
     expects_more: bool = False  # GitHub may start runs that the plan cannot foresee
     reacts_to: tuple[str, ...] = ()  # the `pull_request` types on which GitHub starts runs
@@ -185,6 +217,7 @@ class Poll(Struct, frozen=True):
 
     at: float = 0.0
     jobs_at: float = 0.0
+    reviewer_at: float = 0.0  # when it was last seen waiting for a reviewer
 
 
 class HeadTest(Struct, kw_only=True, omit_defaults=True):
@@ -198,6 +231,7 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     pushed: bool = False  # it replaced another head
     retargeted: bool = False  # it replaced another base branch
     ready: bool = False  # it has been seen out of draft; going back cancels nothing
+    history: tuple[Moment, ...] = ()
 
     # plan
     inputs: PlanInputs | None = field(default=None, name="basis")
@@ -205,8 +239,13 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     # validation
     findings: tuple[Problem, ...] | None = None
 
+    # conditions
+    roles: dict[int, RunRoles] = field(default_factory=dict)  # by run id
+    redispatched: dict[str, str] = field(default_factory=dict)  # for which fingerprint
+
     # trust
     vetted: tuple[str, ...] | None = None  # the people whom `strangers` was worked out for
+    vetted_at: float = 0.0
     strangers: tuple[str, ...] = ()
     approved_by: str | None = None
     released: dict[int, str] = field(default_factory=dict)  # GitHub's refusal, if any, by run id
@@ -246,6 +285,7 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     polls: dict[int, Poll] = field(default_factory=dict)  # by run id
     listed_at: float = 0.0  # when the runs on the head were last listed
     disabled: dict[str, bool] = field(default_factory=dict)  # asked of workflows with no run
+    skip_marker: str | None = None  # such as `[skip ci]` in the head's message; None until read
 
     # evidence
     merged_into: dict[int, str] = field(default_factory=dict)  # the base commit, by watched run

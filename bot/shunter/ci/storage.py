@@ -113,7 +113,7 @@ class Storage:
     def lane_of(self, run: Run) -> Lane:
         # A fork may call its branch `shunter/pr-1` too.
         branch = run.branch if run.event in ("workflow_dispatch", "push") else None
-        return Lane.of_run(self._repository_id, branch, run.head_sha)
+        return Lane.of_run(self._repository_id, branch, run.tested_sha or run.head_sha)
 
     def note_run(self, run: Run) -> None:
         self._store.put_later(self._run_key(run), run, ttl=FACTS_KEPT, rank=run.rank)

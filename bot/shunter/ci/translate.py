@@ -20,6 +20,7 @@ def change_from(pull: models.PullRequest) -> Change:
         merged=pull.merged,
         number=pull.number,
         title=pull.title,
+        body=pull.body or "",
         url=pull.html_url,
         author=pull.author,
         draft=pull.draft,
@@ -28,6 +29,7 @@ def change_from(pull: models.PullRequest) -> Change:
         head_repository=pull.head.repo.full_name if pull.head.repo else "",
         head_repository_id=pull.head.repo.id if pull.head.repo else None,
         base_sha=pull.base.sha,
+        stack_base="" if pull.target.ref == pull.base.ref else pull.target.ref,
         mergeable=pull.mergeable,
         test_merge=pull.merge_commit_sha,
         changed_files=pull.changed_files,
@@ -56,6 +58,8 @@ def run_from(run: models.WorkflowRun) -> Run:
         triggered_by=run.triggering_actor.login if run.triggering_actor else "",
         commit_title=commit.message.partition("\n")[0][:_MAX_NAME],
         commit_author=((commit.author and commit.author.name) or "")[:_MAX_NAME],
+        actor=run.actor.login if run.actor else "",
+        ruleset_id=run.workflow_id if run.required_by_ruleset else 0,
     )
 
 

@@ -139,6 +139,7 @@ class Commit(Model, frozen=True):
     sha: str
     tree: GitObject
     parents: tuple[GitObject, ...]
+    message: str = ""
 
 
 class Ref(Model, frozen=True):

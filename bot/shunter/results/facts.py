@@ -1,5 +1,6 @@
 """What is known about workflow runs and their jobs. Times are GitHub's, in Unix seconds."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from shunter.results.evidence import Evidence
 
+_SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])")
 _STAGES = {"in_progress": 1, "completed": 2}
 _HARMLESS = ("success", "skipped", "neutral")
 
@@ -31,6 +33,16 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     triggered_by: str = ""  # who started this attempt
     commit_title: str = ""  # of a push
     commit_author: str = ""
+    actor: str = ""
+    ruleset_id: int = 0  # the workflow's id, if a ruleset requires it: its file is elsewhere
+
+    @property
+    def tested_sha(self) -> str:
+        """A `workflow_run` run is on the default branch, and names its commit only in its title."""
+        if self.event != "workflow_run":
+            return self.head_sha
+        named = set(_SHA.findall(self.title))
+        return named.pop() if len(named) == 1 else ""
 
     @property
     def held(self) -> bool:
@@ -96,6 +108,18 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def rank(self) -> int:
         # `waiting`, for an environment's approval, comes before `queued`.
         return {"queued": 1, "in_progress": 2, "completed": 3}.get(self.status, 0)
+
+
+class JobRole(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What its workflow file says of a job. None means that only the run can tell."""
+
+    keys: frozenset[str]  # of the jobs in the file that can have this name
+    needs: frozenset[str] = frozenset()  # directly or not
+    runs: bool | None = None  # by its conditions, when the run started
+    ruled_out: bool = False  # its conditions may have been false for certain then
+    due: bool = False  # what made them false has since changed
+    may_fail: bool | None = False  # `continue-on-error`
+    summary: bool = False  # it only repeats the results of the jobs that it needs
 
 
 @dataclass(slots=True)

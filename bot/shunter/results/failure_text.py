@@ -14,6 +14,8 @@ HEADINGS: dict[Kind, str] = {
     "unstable": "Unstable jobs",
     "cancelled": "Cancelled jobs",
     "tolerated": "Failures that the workflow tolerates",
+    "optional": "Optional jobs",
+    "repeat": "Summary jobs that repeat another failure",
 }
 _ALLOWED_BY_CONFIG = ("infrastructure", "base", "unstable")
 _EXCERPTS = 5  # in one check, so that the rest of its summary fits

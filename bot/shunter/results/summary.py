@@ -119,7 +119,10 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
     if details.takes_commands and "retry" in buttons:
         rest.append("Comment `/ci retry` to run what failed again, or `/ci help` for more.")
     summary = fit([*lead, *_platform_table(verdict.platforms), *rest])
-    plan = [(result.tracked.key, result.state, result.tracked.why) for result in verdict.results]
+    plan = [
+        (result.tracked.key, result.state, result.tracked.why, result.remark)
+        for result in verdict.results
+    ]
     retries = [result.tracked.retrying or result.retry_due for result in verdict.results]
     settled = all(result.tracked.finished for result in verdict.results)
     outline = digest(plan, retries, details, settled and summary)
@@ -173,6 +176,8 @@ def _title(verdict: Verdict, details: CheckDetails) -> str:
         counts += [f"{running} in progress"] if running or not queued else []
         counts += [f"{queued} queued"] if queued else []
         return f"Running: {', '.join(counts)}"
+    if state is State.PASSED and not verdict.platforms:
+        return "No job applies"
     if state is State.PASSED:
         title = f"{_count(passed, 'job')} passed on {_count(len(verdict.platforms), 'platform')}"
         let_through = sum(len(platform.failures) for platform in verdict.platforms)

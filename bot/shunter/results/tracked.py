@@ -1,10 +1,11 @@
 """One workflow that counts toward a verdict, and all that is known of its run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from shunter.results.evidence import Evidence
-from shunter.results.facts import Job, Run, latest_jobs
+from shunter.results.facts import Job, JobRole, Run, latest_jobs
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class TrackedRun:
     name: str = ""  # the workflow's own `name`
     dispatched: bool = False  # by Shunter; otherwise GitHub starts it
     awaited: bool = False  # it must run; otherwise it counts only because it did
+    required: bool = False  # `require` lists it
     why: str = ""  # Markdown, as are `waiting` and `obstacle`
     run: Run | None = None
     all_jobs: tuple[Job, ...] = ()  # of every attempt
@@ -28,6 +30,23 @@ class TrackedRun:
     starved_labels: tuple[str, ...] = ()
     earlier_attempts: int = 0  # of runs that a retry replaced
     failed_before: frozenset[str] = frozenset()  # `retry_key`s, from runs that a retry replaced
+    roles: Mapping[str, JobRole | None] = field(default_factory=dict)  # by job name
+    roles_needed: frozenset[str] = frozenset()
+    passed_elsewhere: frozenset[str] = frozenset()  # jobs, in any run of its workflow
+    may_be_replaced: bool = False  # GitHub may have started another run that we have not seen
+
+    @property
+    def roles_unread(self) -> bool:
+        return not self.roles_needed <= self.roles.keys()
+
+    @property
+    def passed(self) -> list[Job]:
+        return [job for job in self.jobs if job.finished and not job.unsuccessful]
+
+    @property
+    def waits_for_reviewer(self) -> bool:
+        statuses = (self.run.status, *(job.status for job in self.jobs)) if self.run else ()
+        return self.running and "waiting" in statuses
 
     @cached_property
     def jobs(self) -> list[Job]:

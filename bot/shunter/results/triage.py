@@ -14,7 +14,9 @@ from shunter.results.facts import Job
 from shunter.results.platforms import strip_prefix
 from shunter.results.tracked import TrackedRun
 
-Kind = Literal["new", "base", "infrastructure", "unstable", "cancelled", "tolerated"]
+Kind = Literal[
+    "new", "base", "infrastructure", "unstable", "cancelled", "tolerated", "optional", "repeat"
+]
 
 # A word or a matrix value of its own: `nixos-unstable` is a distribution.
 _UNSTABLE = re.compile(r"(?<![^\s(\[,])unstable(?![^\s)\],])", re.IGNORECASE)

@@ -8,6 +8,7 @@ from enum import Enum
 from shunter import markdown
 from shunter.config import Config
 from shunter.durations import duration
+from shunter.results import rules
 from shunter.results.facts import Job
 from shunter.results.platforms import PLATFORMS, platform_of, strip_prefix
 from shunter.results.tracked import TrackedRun
@@ -15,7 +16,6 @@ from shunter.results.triage import (
     Failure,
     earns_retry,
     passed_on_retry,
-    sort_failures,
     was_cancelled,
 )
 
@@ -83,19 +83,17 @@ class Verdict:
 def judge(
     tracked_runs: Sequence[TrackedRun], config: Config, prefixes: Sequence[str] = ()
 ) -> Verdict:
-    """Passes only if every workflow has a finished run whose failures, if any, are let through."""
-    # A watched workflow may skip itself, as long as something has tested the commit.
-    something_ran = any(tracked.jobs or not tracked.finished for tracked in tracked_runs)
-    results = [_result(tracked, config, prefixes, something_ran) for tracked in tracked_runs]
+    """Passes only if every workflow has a finished run to which none of the `rules` objects."""
+    results = [_result(each, tracked_runs, config, prefixes) for each in tracked_runs]
     platforms = _platforms(results, config, prefixes)
     return Verdict(worst(result.state for result in results), results, platforms)
 
 
 def _result(
-    tracked: TrackedRun, config: Config, prefixes: Sequence[str], something_ran: bool
+    tracked: TrackedRun, everything: Sequence[TrackedRun], config: Config, prefixes: Sequence[str]
 ) -> WorkflowResult:
-    failures = sort_failures(tracked, config.failures, prefixes)
-    retry_due = earns_retry(tracked, failures, config.retry)
+    failures = rules.failures_of(tracked, config.failures, prefixes)
+    retry_due = not tracked.roles_unread and earns_retry(tracked, failures, config.retry)
     if tracked.cancelled_by:
         state = State.FAILED if _has_failed(failures) else State.CANCELLED
         remark = f"cancelled by {markdown.text(tracked.cancelled_by)}"
@@ -110,14 +108,20 @@ def _result(
         state, remark = State.PENDING, tracked.waiting or "starting"
     elif tracked.retrying or retry_due:
         state, remark = State.PENDING, "to be retried once the run has ended"
-    elif question := _open_question(failures):
-        state, remark = State.PENDING, question
-    elif tracked.finished:
-        state, remark = _ending(tracked, failures, something_ran)
+    elif remark := rules.undecided(tracked, failures):
+        state = State.PENDING
     elif _has_failed(failures):
-        state, remark = State.FAILED, ""
+        state = State.FAILED
+    elif not tracked.finished:
+        state, remark = State.PENDING, rules.wait_of(tracked)
     else:
-        state, remark = State.PENDING, ""
+        state, remark = _ending(tracked, failures)
+        objection = rules.untested(tracked, failures, config.failures, prefixes)
+        objection = objection or rules.lacks_evidence(tracked, failures, everything)
+        if state is State.PASSED and objection:
+            state, remark = State.FAILED, objection
+        if state is not State.PASSED and tracked.may_be_replaced:
+            state, remark = State.PENDING, "waiting a minute for another run to replace it"
     return WorkflowResult(tracked, state, remark, failures, retry_due)
 
 
@@ -125,42 +129,26 @@ def _has_failed(failures: Iterable[Failure]) -> bool:
     return any(failure.blocks and failure.kind != "cancelled" for failure in failures)
 
 
-def _open_question(failures: Sequence[Failure]) -> str:
-    """A red check ejects from the merge queue, so it waits for evidence that could excuse it."""
-    waits = [each.waits_for for each in failures if each.blocks and each.kind != "cancelled"]
-    return waits[0] if waits and all(waits) else ""
-
-
-def _ending(
-    tracked: TrackedRun, failures: Sequence[Failure], something_ran: bool
-) -> tuple[State, str]:
+def _ending(tracked: TrackedRun, failures: Sequence[Failure]) -> tuple[State, str]:
+    """What GitHub's conclusion says of a run in which no failed job blocks."""
     conclusion = tracked.run.conclusion if tracked.run else None
-    if _has_failed(failures):
-        return State.FAILED, ""
     if was_cancelled(tracked, failures):
         return State.CANCELLED, "the run was cancelled"
     if any(failure.blocks for failure in failures):
         return State.CANCELLED, ""
-    if conclusion in ("success", "skipped", "neutral"):
-        if tracked.jobs and conclusion == "success":
-            return State.PASSED, ""
-        if tracked.dispatched or (tracked.awaited and not something_ran):
-            return State.FAILED, "every job was skipped, so nothing was tested"
-        return State.PASSED, "every job was skipped"
+    if conclusion == "success" and tracked.jobs:
+        return State.PASSED, ""
+    if not tracked.jobs and (
+        conclusion == "skipped" or (conclusion == "success" and tracked.skipped)
+    ):
+        return State.PASSED, "its conditions skipped every job"
+    excused = [failure for failure in failures if failure.kind not in ("tolerated", "repeat")]
     all_known = all(job.finished for job in tracked.jobs)
-    if conclusion in ("failure", "cancelled") and failures and all_known:
-        return _let_through(tracked, failures)
-    if not tracked.jobs:
+    if conclusion in ("failure", "cancelled") and excused and all_known:
+        return State.PASSED, f"passed, with {len(excused)} failed and let through"
+    if not tracked.jobs and conclusion != "success":
         return State.FAILED, "the run failed at startup; its page gives the reason"
     return State.FAILED, f"the run ended as {markdown.code(conclusion or 'unknown')}"
-
-
-def _let_through(tracked: TrackedRun, failures: Sequence[Failure]) -> tuple[State, str]:
-    """The ending of a run in which every failure is of a class that the config allows."""
-    if len(failures) == len(tracked.jobs):
-        return State.FAILED, "no job passed, so nothing was tested"
-    skipped = f", and {len(tracked.skipped)} skipped" if tracked.skipped else ""
-    return State.PASSED, f"passed, with {len(failures)} failed and let through{skipped}"
 
 
 def _platforms(

@@ -26,6 +26,8 @@ async def call_handler(handler: Handler, event: Event, ctx: Context) -> Failure 
     timer = ctx.clock.call_at(ctx.clock.now() + limit, lambda: deadline.reschedule(0))
     try:
         async with deadline:
+            if handler.polled and ctx.delivery:  # the built-in handlers of job events need none
+                await ctx.find_pull_request(event)
             await handler.call(event, ctx)
     except LeaseLost:
         raise

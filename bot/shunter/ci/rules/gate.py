@@ -5,7 +5,7 @@ from typing import Literal
 
 from shunter.ci import timing
 from shunter.ci.inbox import HeadSeen
-from shunter.ci.state import Change, HeadTest
+from shunter.ci.state import HeadTest
 from shunter.config import Config
 from shunter.durations import HOUR, MINUTE
 
@@ -35,12 +35,12 @@ def wait_for(
     return None
 
 
-def debounce(change: Change, test: HeadTest, seen: HeadSeen | None, config: Config) -> float:
+def debounce(test: HeadTest, seen: HeadSeen | None, config: Config) -> float:
     """Until when a new push must stand before it runs."""
     if not test.pushed:
         return 0.0
-    # Only the webhook tells who pushed to a fork, and that may be a stranger.
-    pusher_unknown = change.fork and seen is None and test.approved_by is None
+    # Only the webhook tells who pushed, and that may be a stranger.
+    pusher_unknown = seen is None and test.approved_by is None
     return test.began_at + max(config.debounce, timing.WEBHOOK_LAG if pusher_unknown else 0.0)
 
 

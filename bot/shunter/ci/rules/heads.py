@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from shunter.ci.state import Change, HeadTest
+from shunter.ci.state import Change, HeadTest, Moment
+from shunter.results.checks import digest
 
+_KEPT_MOMENTS = 20
 QUEUE_PREFIX = "gh-readonly-queue/"
 _QUEUE_BRANCH = re.compile(rf"{QUEUE_PREFIX}(?P<base>.+)/pr-(?P<number>\d{{1,10}})-(?P<sha>\w+)")
 
@@ -38,7 +40,7 @@ def why_test_ends(before: Change, after: Change) -> str:
         return f"the pull request was {'merged' if after.merged else 'closed'}"
     if after.head != before.head:
         return f"the head moved on to {after.head[:7]}"
-    same = (after.kind, after.base) == (before.kind, before.base)
+    same = (after.kind, after.base, after.target) == (before.kind, before.base, before.target)
     return "" if same else "the base branch was changed"
 
 
@@ -47,10 +49,32 @@ def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: 
     if ended is not None and ended.head == change.head:
         # An approval and a request name the commit, whatever the base. An override does not last.
         test.retargeted, test.approved_by = True, ended.approved_by
+        test.history = ended.history
         test.requested, test.requested_inputs = ended.requested, ended.requested_inputs
     else:
         test.pushed = any(head != change.head for head in heads)
     return test
+
+
+def with_moment(
+    test: HeadTest, change: Change, actions: Sequence[tuple[str, str]]
+) -> tuple[Moment, ...]:
+    """The head's history with this state at its end. The first state and the newest are kept."""
+    if not test.history and not actions:  # labels that it was opened with have events of their own
+        labels = (("labeled", label) for label in change.labels)
+        actions = [("synchronize", "")] if test.pushed else [("opened", ""), *labels]
+    if not actions:
+        return test.history
+    moment = Moment(
+        at=change.updated_at,
+        actions=tuple(actions),
+        base=change.base,
+        draft=change.draft,
+        title=change.title,
+        labels=change.labels,
+        body=digest(change.body),
+    )
+    return (*test.history[:1], *test.history[1:][-_KEPT_MOMENTS:], moment)
 
 
 def actions_between(before: Change | None, after: Change) -> list[tuple[str, str]]:
@@ -60,7 +84,7 @@ def actions_between(before: Change | None, after: Change) -> list[tuple[str, str
     happened = {
         "reopened": after.open and not before.open,
         "synchronize": after.head != before.head,
-        "edited": (after.title, after.base) != (before.title, before.base),
+        "edited": (after.title, after.body, after.base) != (before.title, before.body, before.base),
         "ready_for_review": before.draft and not after.draft,
         "converted_to_draft": after.draft and not before.draft,
         "closed": before.open and not after.open,

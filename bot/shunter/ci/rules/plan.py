@@ -1,16 +1,19 @@
 """Which workflows apply to a change, and why the others do not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from shunter import globs
 from shunter.ci.state import Change, WorkflowMatch
-from shunter.config import Config, WorkflowConfig
+from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.fleet.routing import Question
 from shunter.markdown import code, listing, text
-from shunter.workflows import Filters
+from shunter.problems import Problem
+from shunter.workflows import WORKFLOWS, Filters
 
-_DEFAULT_TYPES = ("opened", "synchronize", "reopened")
+DEFAULT_TYPES = ("opened", "synchronize", "reopened")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +23,12 @@ class WorkflowTriggers:
     name: str
     events: Mapping[str, Filters]
     dispatchable: bool = False
-    readable: bool = True
     questions: tuple[Question, ...] = ()  # of its routing jobs
     calls: tuple[str, ...] = ()  # the local workflows, by file name
+    uncounted: str = ""  # see `WorkflowMatch`
+    waits_for_checks: bool = False  # one of its jobs waits for all other checks, and so for ours
+    problem: Problem | None = None  # why the file cannot be read
+    names_pull_request: bool = False  # of a file that cannot be read
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,7 @@ class Trigger:
     paths: Sequence[str] = ()
     all_paths: bool = False  # whether those are all that changed
     action: str | None = None  # what brought this head, if known
+    moved: Mapping[str, str] = field(default_factory=dict)  # new paths by old; empty if deleted
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +49,7 @@ class PlannedWorkflow:
     dispatched: bool
     why: str = ""  # Markdown
     by_push: bool = False
+    obstacle: str = ""  # Markdown
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,34 +70,74 @@ def match_workflows(
     for workflow in dict.fromkeys([*config.workflows, *sorted(base)]):
         if workflow in base:
             listed = config.workflows.get(workflow)
-            matches.append(_match(workflow, base[workflow], listed, trigger))
+            match = _match(workflow, base[workflow], listed, trigger)
+            matches.append(_after_edits(match, base[workflow], trigger))
         else:
             reason = f"the branch {code(trigger.change.base)} does not have it"
-            matches.append(WorkflowMatch(workflow, reason=reason))
+            matches.append(WorkflowMatch(workflow, reason=reason, filtered=True))
     return matches
 
 
 def expects_more(base: Mapping[str, WorkflowTriggers], trigger: Trigger) -> bool:
     """Whether GitHub may start a run that the plan does not wait for."""
-    return any(path.startswith(".github/workflows/") for path in trigger.paths) or any(
-        not file.readable or _follows_pushes(file, trigger, surely=False) for file in base.values()
+    return any(path.startswith(f"{WORKFLOWS}/") for path in trigger.paths) or any(
+        file.problem or _follows_pushes(file, trigger, surely=False) for file in base.values()
     )
+
+
+def has_no_tests(config: Config, base: Mapping[str, WorkflowTriggers]) -> bool:
+    """Whether the base has workflows, but none whose filters or conditions judge each new head."""
+    listed = [each.on.pull_request for name, each in config.workflows.items() if name in base]
+    native = [
+        file.events["pull_request"] for file in base.values() if "pull_request" in file.events
+    ]
+    on_commits = (
+        {*DEFAULT_TYPES, "ready_for_review"}.intersection(each.types or DEFAULT_TYPES)
+        for each in filter(None, [*listed, *native])
+    )
+    if any(on_commits):
+        return False
+    # One that only a label starts stands for the tests, unless they may start in another way.
+    has_other_way = any(file.uncounted or "push" in file.events for file in base.values())
+    return has_other_way if listed or native else any(not file.problem for file in base.values())
 
 
 def native_types(base: Mapping[str, WorkflowTriggers]) -> tuple[str, ...]:
     triggers = filter(None, (file.events.get("pull_request") for file in base.values()))
-    return tuple(sorted({each for filters in triggers for each in filters.types or _DEFAULT_TYPES}))
+    return tuple(sorted({each for filters in triggers for each in filters.types or DEFAULT_TYPES}))
 
 
-def orphans(config: Config, base: Mapping[str, WorkflowTriggers]) -> list[str]:
-    """Workflows made for Shunter that nothing starts, where a lost or outdated config is why."""
-    if config.workflows and config.workflows.keys() <= base.keys():
-        return []
-    return [
+def config_fault(
+    config: Config, base: Mapping[str, WorkflowTriggers], trigger: Trigger, *, is_default: bool
+) -> str:
+    """In Markdown, why the config cannot be meant for this base: a workflow would go untested."""
+    kind = trigger.change.kind
+    if kind == "push":
+        return ""
+    if is_default and (unknown := [name for name in config.require if name not in base]):
+        return f"`require` lists {listing(unknown)}, which the default branch does not have."
+    missing = [
+        name
+        for name, listed in config.workflows.items()
+        if name not in base
+        if is_default or ((filters := getattr(listed.on, kind)) and not _miss(filters, trigger))
+    ]
+    forgotten = [
         name
         for name, file in sorted(base.items())
         if file.dispatchable and name not in config.workflows and "pull_request" not in file.events
     ]
+    if not forgotten or (config.workflows and not missing):
+        return ""
+    cause = (
+        f"lists {listing(missing)}, which {code(trigger.change.base)} does not have"
+        if missing
+        else "lists no workflow"
+    )
+    return (
+        f"{code(CONFIG_PATH)} {cause}, while {listing(forgotten)} is made to be dispatched and is "
+        "not listed. Correct the config, or remove the input `shunter-run` there, and push again."
+    )
 
 
 def make_plan(
@@ -106,7 +154,9 @@ def make_plan(
         listed = config.workflows.get(workflow)
         reason = match.reason
         if match.mode == "await":
-            workflows.append(PlannedWorkflow(workflow, match.name, False, by_push=match.by_push))
+            workflows.append(
+                PlannedWorkflow(workflow, match.name, False, "", match.by_push, match.obstacle)
+            )
             continue
         if listed is not None and match.mode != "never":
             label = _matching_label(listed, change.labels)
@@ -125,6 +175,23 @@ def make_plan(
         if reason:
             left_out.append((workflow, reason))
     return Plan(tuple(workflows), tuple(left_out))
+
+
+def unplanned(plan: Plan, planned: Config, newest: Config, change: Change) -> str:
+    """In Markdown, a workflow that must run and that the plan lacks. Empty if there is none."""
+    started = {each.workflow for each in plan.workflows}
+    for workflow, listed in newest.workflows.items() if change.is_pull else ():
+        label, before = _matching_label(listed, change.labels), planned.workflows.get(workflow)
+        if workflow in started:
+            continue
+        if label is not None and not (before and _matching_label(before, [label])):
+            return (
+                f"The label {code(label)} starts {code(workflow)}, but the config gained that "
+                "after this commit was planned. Push again, or close and reopen."
+            )
+        if workflow in newest.require and before and before.on.pull_request is None:
+            return f"`require` lists {code(workflow)}: {dict(plan.left_out).get(workflow)}."
+    return ""
 
 
 def held_back_as_draft(plan: Plan, matches: Sequence[WorkflowMatch]) -> bool:
@@ -157,11 +224,21 @@ def _match(
     if native is not None and not reason:
         return WorkflowMatch(workflow, file.name, "await")
     # A push runs the head's own copy, so the base's says only what an edit must not switch off.
-    if _follows_pushes(file, trigger) and f".github/workflows/{workflow}" in trigger.paths:
+    if _follows_pushes(file, trigger) and f"{WORKFLOWS}/{workflow}" in trigger.paths:
         return WorkflowMatch(workflow, file.name, "await", by_push=True)
-    elsewhere = native is not None and not native.admits_branch(trigger.change.base)
+    elsewhere = native is not None and not native.admits_branch(trigger.change.target)
     if listed is None or kind == "push":
-        return WorkflowMatch(workflow, file.name, "never", reason, for_other_base=elsewhere)
+        filtered = _is_filtered(file, trigger)
+        return WorkflowMatch(
+            workflow,
+            file.name,
+            "never",
+            reason,
+            for_other_base=elsewhere,
+            filtered=filtered,
+            follows_runs="workflow_run" in file.events,
+            uncounted="" if filtered else file.uncounted,
+        )
     filters = listed.on.pull_request if kind == "pull_request" else listed.on.merge_group
     # On a branch from before the conversion, the file's own filters decide.
     if filters is not None and (native is None or file.dispatchable):
@@ -171,6 +248,32 @@ def _match(
     if kind != "pull_request":
         return WorkflowMatch(workflow, file.name, "never", reason)
     return WorkflowMatch(workflow, file.name, "ask", reason, for_other_base=elsewhere)
+
+
+def _after_edits(match: WorkflowMatch, file: WorkflowTriggers, trigger: Trigger) -> WorkflowMatch:
+    """Allow for a file that is broken on the base, or that the change renames or deletes."""
+    path, is_pull = f"{WORKFLOWS}/{match.workflow}", trigger.change.is_pull
+    if file.problem and match.mode == "never" and path not in trigger.paths:
+        if not (is_pull and file.names_pull_request):
+            return replace(match, ignored=True)
+        obstacle = "its file on the base branch is broken. Mend it there, or in this change"
+        return replace(match, mode="await", obstacle=obstacle)
+    if match.mode != "await" or path not in trigger.moved:
+        return match
+    folder, _, name = trigger.moved[path].rpartition("/")
+    if folder == WORKFLOWS and name.endswith((".yml", ".yaml")):
+        return replace(match, workflow=name)
+    obstacle = "this change removes it. If that is meant, a maintainer can `/ci override`"
+    return replace(match, obstacle=obstacle)
+
+
+def _is_filtered(file: WorkflowTriggers, trigger: Trigger) -> bool:
+    """Whether only pull request events start it, and its branch or path filters say no."""
+    own = [
+        file.events[name] for name in ("pull_request", "pull_request_target") if name in file.events
+    ]
+    starts_otherwise = "workflow_run" in file.events or _follows_pushes(file, trigger)
+    return bool(own) and not starts_otherwise and all(_miss(each, trigger) for each in own)
 
 
 def _follows_pushes(file: WorkflowTriggers, trigger: Trigger, *, surely: bool = True) -> bool:
@@ -191,7 +294,7 @@ def _native_miss(filters: Filters, trigger: Trigger) -> str:
     kind = trigger.change.kind
     if kind == "pull_request":
         needed = {trigger.action} if trigger.action else {"opened", "synchronize"}
-        if not needed <= set(filters.types or _DEFAULT_TYPES):
+        if not needed <= set(filters.types or DEFAULT_TYPES):
             return f"it starts only on {listing(list(filters.types or ()))}"
     if kind == "push" and _only_tags(filters):
         return "it starts only on tags"
@@ -202,7 +305,7 @@ def _native_miss(filters: Filters, trigger: Trigger) -> str:
 
 
 def _miss(filters: Filters, trigger: Trigger) -> str:
-    base = trigger.change.base
+    base = trigger.change.target
     if not filters.admits_branch(base):
         return f"its branch filter does not admit {code(base)}"
     if not trigger.all_paths or filters.admits_paths(trigger.paths):

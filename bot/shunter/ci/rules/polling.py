@@ -1,11 +1,16 @@
 """When to ask GitHub for what webhooks have not told."""
 
+import re
+
 from shunter.ci import timing
 from shunter.ci.rules.tracking import long_queued
 from shunter.ci.state import HeadTest, Poll
 from shunter.durations import MINUTE
 from shunter.results.tracked import TrackedRun
 
+_SKIP_CI = re.compile(
+    r"(?im)\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true"
+)
 _LONGEST_SILENCE = 30 * MINUTE
 _ALL_JOBS_DONE = 2 * MINUTE  # the run's own `completed` should have come by then
 
@@ -22,6 +27,12 @@ def next_listing(test: HeadTest, timeout: float, *, announced: bool) -> float | 
         return test.listed_at + waited
     pause = timing.backoff(2 * waited, timing.WEBHOOK_LAG, timing.SILENCE)
     return min(test.listed_at + pause, test.began_at + timing.MISSING_RUN)
+
+
+def skip_marker(message: str) -> str:
+    """What in a commit's message keeps GitHub from starting its runs. Empty if nothing does."""
+    found = _SKIP_CI.search(message)
+    return found[0].strip() if found else ""
 
 
 def next_poll(tracked: TrackedRun, last: Poll, deadline: float) -> float | None:

@@ -1,20 +1,22 @@
 """Which runs count toward a change's verdict."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from shunter.ci import timing
 from shunter.ci.rules.gate import Wait
 from shunter.ci.rules.plan import Plan, PlannedWorkflow
-from shunter.ci.rules.watching import is_ignored, key_of, watched_runs
-from shunter.ci.state import Change, HeadTest
+from shunter.ci.rules.watching import is_ignored, key_of, tested_base, watched_runs
+from shunter.ci.state import Change, HeadTest, Poll
 from shunter.config import Config
 from shunter.durations import duration
 from shunter.fleet.health import Health
 from shunter.fleet.needs import Needs, job_pool
-from shunter.markdown import listing
+from shunter.fleet.routing import is_routing_job
+from shunter.markdown import code, listing
 from shunter.results.facts import Job, Run, RunDetails, RunFacts
+from shunter.results.rules import standing
 from shunter.results.tracked import TrackedRun
 
 _WAITS = {
@@ -38,19 +40,30 @@ def track_runs(
 ) -> list[TrackedRun]:
     if test.inputs is None or not test.inputs.usable:
         return []
-    found = [_dispatched(each, test, waits[each.workflow], facts) for each in plan.dispatched]
-    watched = watched_runs(change, test, facts, config)
-    for each in plan.workflows:
-        if not each.dispatched and not why_not_awaited(each.workflow, test, config):
-            key = key_of(change, each)
-            found.append(_awaited(key, each, watched.pop(key, None), change, test))
-    names = {each.workflow: each.name for each in test.inputs.matches}
-    for key, run in sorted(watched.items()):
-        why = "started by a push" if run.event != change.kind else ""
-        found.append(TrackedRun(key, run.workflow, names.get(run.workflow, ""), why=why, run=run))
+    ours = [_dispatched(each, test, waits[each.workflow], facts) for each in plan.dispatched]
+    found = [_with_roles(_with_details(each, test, facts), (), change, test) for each in ours]
+    seen = list(watched_runs(change, test, facts, config))
+    awaited = {
+        key_of(change, each): each
+        for each in plan.workflows
+        if not each.dispatched and not why_not_awaited(each.workflow, test, config)
+    }
+    watched = _watched(seen, change, test, facts)
+    for key, planned in awaited.items():
+        found += [replace(each, awaited=True) for each in watched if each.key == key]
+        if all(key != other for other, _ in seen):
+            found.append(_with_details(_missing(key, planned, change, test), test, facts))
+    found += [each for each in watched if each.key not in awaited]
+    found += _missing_required(found, change, test, config)
 
     result = []
-    for tracked in (_with_details(each, test, facts) for each in found):
+    for tracked in found:
+        if (
+            change.is_pull
+            and tracked.workflow in config.require
+            and not (tracked.run and tracked.run.ruleset_id)
+        ):
+            tracked = replace(tracked, required=True)
         if jobs := starved_jobs(tracked, needs := test.needs.get(tracked.key), health, now):
             labels = sorted({job_pool(job, needs) for job in jobs})
             tracked = replace(tracked, starved_labels=tuple(labels))
@@ -98,17 +111,22 @@ def starved_jobs(tracked: TrackedRun, needs: Needs | None, health: Health, now: 
 
 
 def deadline(tracked: TrackedRun, test: HeadTest, timeout: float) -> float:
-    """When a run that stays silent times out."""
+    """When a run that stays silent times out. One that waits for a reviewer never does."""
+    if tracked.waits_for_reviewer:
+        return float("inf")
     dispatch = test.dispatches.get(tracked.key)
     requested_at = dispatch.requested_at if dispatch else test.began_at
-    return max(tracked.changed_at, requested_at, test.commanded_at) + timeout
+    reviewer_at = test.polls.get(tracked.run.id if tracked.run else 0, Poll()).reviewer_at
+    return max(tracked.changed_at, requested_at, test.commanded_at, reviewer_at) + timeout
 
 
 def _dispatched(
     planned: PlannedWorkflow, test: HeadTest, wait: Wait | None, facts: RunFacts
 ) -> TrackedRun:
     workflow, waiting = planned.workflow, _WAITS[wait.cause if wait else "pause"]
-    tracked = TrackedRun(workflow, workflow, planned.name, True, True, planned.why, waiting=waiting)
+    tracked = TrackedRun(
+        workflow, workflow, planned.name, True, True, why=planned.why, waiting=waiting
+    )
     dispatch = test.dispatches.get(workflow)
     if dispatch is None:
         return tracked
@@ -125,15 +143,59 @@ def _dispatched(
     )
 
 
-def _awaited(
-    key: str, planned: PlannedWorkflow, run: Run | None, change: Change, test: HeadTest
-) -> TrackedRun:
-    tracked = TrackedRun(key, planned.workflow, planned.name, awaited=True, run=run)
-    if run is not None:
-        return tracked
-    if change.mergeable is False:
+def _watched(
+    seen: Sequence[tuple[str, Run]], change: Change, test: HeadTest, facts: RunFacts
+) -> list[TrackedRun]:
+    """The runs that count, of those that GitHub started. An older one has its id in its key."""
+    names = {each.workflow: each.name for each in test.inputs.matches} if test.inputs else {}
+    by_workflow: dict[tuple[str, int], list[TrackedRun]] = defaultdict(list)
+    for key, run in seen:
+        tracked = TrackedRun(
+            key,
+            run.workflow,
+            "" if run.ruleset_id else names.get(run.workflow, ""),
+            why=_how_started(run, change, test),
+            run=run,
+            may_be_replaced=test.listed_at < replaceable_until(run, test),
+        )
+        by_workflow[run.workflow, run.ruleset_id].append(_with_details(tracked, test, facts))
+    counted: dict[str, TrackedRun] = {}
+    for runs in by_workflow.values():
+        known = [_with_roles(each, runs, change, test) for each in runs]
+        for each in standing(known, shares_branch=facts.shares_branch):
+            key = f"{each.key}:{each.run and each.run.id}" if each.key in counted else each.key
+            counted[key] = replace(each, key=key)
+    return [counted[key] for key in sorted(counted)]
+
+
+def replaceable_until(run: Run, test: HeadTest) -> float:
+    """A concurrency group cancels a run before we hear of the one that replaces it."""
+    cancelled = run.conclusion == "cancelled"
+    return max(test.confirm_after, run.updated_at + timing.WEBHOOK_LAG if cancelled else 0.0)
+
+
+def _how_started(run: Run, change: Change, test: HeadTest) -> str:
+    if base := tested_base(run, test):
+        return f"tested against {code(base)}, before the base branch was changed"
+    if run.ruleset_id:
+        return "required by a ruleset"
+    if run.event == change.kind:
+        return ""
+    return "started by a push" if run.event == "push" else f"started by {code(run.event)}"
+
+
+def _missing(key: str, planned: PlannedWorkflow, change: Change, test: HeadTest) -> TrackedRun:
+    tracked = TrackedRun(key, planned.workflow, planned.name, awaited=True)
+    waited = test.listed_at - test.began_at
+    if planned.obstacle and waited >= timing.WEBHOOK_LAG:
+        obstacle = planned.obstacle
+    elif change.mergeable is False:
         obstacle = "GitHub starts no run while the pull request has a merge conflict"
-    elif test.listed_at >= test.began_at + timing.MISSING_RUN:
+    elif test.skip_marker:
+        obstacle = f"the head's message holds {code(test.skip_marker)}. Push a commit without it"
+    elif test.retargeted and waited >= timing.GRACE:
+        obstacle = "GitHub starts no run for a new base branch or stack. Push, or close and reopen"
+    elif waited >= timing.MISSING_RUN:
         obstacle = (
             f"the base branch calls for it, and GitHub started no run in "
             f"{duration(timing.MISSING_RUN)}. Push again, or close and reopen; "
@@ -144,19 +206,53 @@ def _awaited(
     return replace(tracked, obstacle=obstacle)
 
 
+def _missing_required(
+    found: Sequence[TrackedRun], change: Change, test: HeadTest, config: Config
+) -> list[TrackedRun]:
+    """A person may have to start these, so they never time out. Their own filters still apply."""
+    present = {each.workflow for each in found if not (each.run and each.run.ruleset_id)}
+    waiting = "`require` lists it, and it has not started. Start it, or `/ci override`"
+    return [
+        TrackedRun(f"required:{each.workflow}", each.workflow, each.name, waiting=waiting)
+        for each in (test.inputs.matches if test.inputs and change.is_pull else ())
+        if each.workflow in config.require and each.workflow not in present
+        if not each.filtered and each.mode == "never"
+    ]
+
+
+def _with_roles(
+    tracked: TrackedRun, siblings: Sequence[TrackedRun], change: Change, test: HeadTest
+) -> TrackedRun:
+    """Name the jobs that the rules must look up in the workflow file, with what is known."""
+    if tracked.run is None:
+        return tracked
+    needed = {job.name for job in tracked.jobs if job.unsuccessful}
+    if tracked.finished and (needed or change.is_pull or len(siblings) > 1):
+        needed |= {job.name for each in (tracked, *siblings) for job in each.skipped}
+    known = test.roles.get(tracked.run.id)
+    roles = known.roles if known and known.fingerprint == change.fingerprint else {}
+    return replace(tracked, roles=roles, roles_needed=frozenset(needed))
+
+
 def _with_details(tracked: TrackedRun, test: HeadTest, facts: RunFacts) -> TrackedRun:
     run = tracked.run
-    cancel, rerun = test.user_cancels.get(tracked.key), test.reruns.get(tracked.key)
-    if cancel and (not run or (cancel.run_id in (None, run.id) and run.attempt <= cancel.attempt)):
-        tracked = replace(tracked, cancelled_by=cancel.by)
+    for key, cancel in test.user_cancels.items():
+        is_meant = cancel.run_id == run.id if run and cancel.run_id else key == tracked.key
+        if is_meant and (run is None or run.attempt <= cancel.attempt):
+            tracked = replace(tracked, cancelled_by=cancel.by)
     if run is None:
         return tracked
     details = facts.details.get(run.id) or RunDetails()
     return replace(
         tracked,
-        all_jobs=tuple(details.jobs.values()),
+        # The routing job only asks for runners, and is no evidence.
+        all_jobs=tuple(
+            job for job in details.jobs.values() if job.unsuccessful or not is_routing_job(job.name)
+        ),
         listed=details.listed_attempt >= run.attempt,
         evidence=details.evidence,
-        retrying=rerun is not None and (rerun.run_id, rerun.attempt) == (run.id, run.attempt),
+        retrying=any(
+            (each.run_id, each.attempt) == (run.id, run.attempt) for each in test.reruns.values()
+        ),
         retry_refused=test.refused_retries.get(tracked.key) == run.attempt,
     )

@@ -1,25 +1,39 @@
 """Whose commit may run, and which approvals count."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from shunter.ci.inbox import Denied, HeadSeen, Origin
 from shunter.ci.state import Change, HeadTest
 from shunter.markdown import code
+from shunter.results.facts import Run
 
 _ABBREVIATED_SHA = re.compile(r"[0-9a-f]{7,64}")
 
 
-def people_behind(change: Change, seen: Sequence[HeadSeen]) -> tuple[str, ...]:
-    """Those who must all be trusted for the head to run without approval."""
+def people_behind(change: Change, seen: Sequence[HeadSeen], runs: Iterable[Run]) -> tuple[str, ...]:
+    """Those who must all be trusted for the head to run without approval.
+
+    A dispatch's actor is the App, so GitHub cannot hold it for a pusher such as a coding agent.
+    """
     if not change.is_pull:
         return ()  # only write access puts a commit on a branch or into the queue
-    if not change.fork:
-        return (change.author,)
     pushers = [
         each.sender for each in seen if (each.sha, each.action) == (change.head, "synchronize")
     ]
-    return tuple(dict.fromkeys([change.author, change.head_repository.partition("/")[0], *pushers]))
+    if not change.fork:  # where the webhook was lost, a run that GitHub holds names the pusher
+        own = (
+            run
+            for run in runs
+            if run.held and run.head_sha == change.head and _is_from(run, change)
+        )
+        pushers += sorted(run.actor for run in own if run.actor)
+    owner = [change.head_repository.partition("/")[0]] if change.fork else []
+    return tuple(dict.fromkeys([change.author, *owner, *pushers]))
+
+
+def _is_from(run: Run, change: Change) -> bool:
+    return (run.branch, run.head_repository_id) == (change.branch, change.head_repository_id)
 
 
 def is_cleared(test: HeadTest, people: Sequence[str]) -> bool:

@@ -1,37 +1,40 @@
-"""Which of the runs that GitHub started on a head stand for their workflows."""
+"""Which of the runs that GitHub started belong to a change."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from shunter import globs
 from shunter.ci.rules.plan import PlannedWorkflow
 from shunter.ci.state import Change, HeadTest
 from shunter.config import Config
 from shunter.lanes import BRANCH_PREFIX
-from shunter.results.facts import Job, Run, RunFacts, latest_jobs
+from shunter.results.facts import Run, RunFacts
 
 
-def watched_runs(change: Change, test: HeadTest, facts: RunFacts, config: Config) -> dict[str, Run]:
-    """By `TrackedRun.key`."""
-    groups: dict[str, list[Run]] = defaultdict(list)
+def watched_runs(
+    change: Change, test: HeadTest, facts: RunFacts, config: Config
+) -> Iterator[tuple[str, Run]]:
+    """Each with the key of its trigger, which is its `TrackedRun.key` if it is the newest."""
+    matches = {each.workflow: each for each in test.inputs.matches} if test.inputs else {}
     for run in facts.runs.values():
-        if run.head_sha != change.head or is_ignored(run.workflow, config):
+        match = None if run.ruleset_id else matches.get(run.workflow)
+        required = change.is_pull and run.workflow in config.require and not run.ruleset_id
+        if run.tested_sha != change.head or (is_ignored(run.workflow, config) and not required):
             continue
-        if _is_own(run, change, test):
-            groups[f"{run.event}:{run.workflow}"].append(run)
-        elif run.event == "push" and not run.branch.startswith(BRANCH_PREFIX):
-            groups[f"push:{run.workflow}:{run.branch}"].append(run)
-
-    standing = {}
-    for key, runs in groups.items():
-        # A run that skipped itself, say on a label event, must not hide the failure before it.
-        runs.sort(key=lambda run: (run.conclusion != "skipped", run.id), reverse=True)
-        standing[key] = runs[0]
-        older = list(_not_repeated(facts, runs))
-        if facts.shares_branch:  # an older run may be another pull request's, and as current
-            older += [run for run in runs[1:] if run.conclusion not in ("skipped", "cancelled")]
-        standing |= {f"{key}:{run.id}": run for run in older}
-    return standing
+        if match and match.ignored:
+            continue
+        name = f"{run.workflow}@{run.ruleset_id}" if run.ruleset_id else run.workflow
+        is_ours = run.branch.startswith(BRANCH_PREFIX)
+        if run.event == change.kind or (required and run.event == "pull_request_target"):
+            if _is_own(run, change) and not (
+                match and match.for_other_base and tested_base(run, test)
+            ):
+                yield f"{run.event}:{name}", run
+            elif run.event == "push" and not is_ours:
+                yield f"push:{name}:{run.branch}", run
+        elif run.event == "push" and not is_ours:
+            yield f"push:{name}:{run.branch}", run
+        elif required and run.event in ("workflow_run", "workflow_dispatch") and not is_ours:
+            yield f"{run.event}:{name}", run
 
 
 def key_of(change: Change, awaited: PlannedWorkflow) -> str:
@@ -44,47 +47,18 @@ def is_ignored(workflow: str, config: Config) -> bool:
     return any(globs.matches(pattern, workflow) for pattern in config.watch.ignore)
 
 
-def _is_own(run: Run, change: Change, test: HeadTest) -> bool:
-    if (run.event, run.branch) != (change.kind, change.branch):
-        return False
-    repositories = {run.head_repository_id, change.head_repository_id}
-    if len(repositories - {None}) > 1:
-        return False  # another fork has a branch of that name at that commit
-    if test.retargeted and test.inputs is not None and run.created_at <= test.head_since:
-        return not any(
-            each.workflow == run.workflow and each.for_other_base for each in test.inputs.matches
-        )
-    return True
+def tested_base(run: Run, test: HeadTest) -> str:
+    """For a run from before the base branch was changed, the base that it had. Otherwise empty."""
+    if not test.retargeted or run.created_at > test.head_since or run.event == "push":
+        return ""
+    bases = [each.base for each in test.history if each.base != test.base]
+    before = [
+        each.base for each in test.history if each.base != test.base and each.at <= run.created_at
+    ]
+    return (before or bases or ["an earlier base"])[-1]
 
 
-def _not_repeated(facts: RunFacts, newest_first: Sequence[Run]) -> Iterator[Run]:
-    """The older runs in which a job did not pass that every newer run has skipped."""
-    skipped = {job.name for job in _jobs(facts, newest_first[0]) or () if job.skipped}
-    for run in newest_first[1:]:
-        if not skipped:
-            return
-        if run.conclusion == "skipped":
-            continue
-        jobs = _jobs(facts, run)
-        ran = [job for job in jobs or () if not job.skipped]
-        if jobs is None or any(
-            job.unsuccessful and _comes_of(job, name) for job in ran for name in skipped
-        ):
-            yield run
-        skipped = {name for name in skipped if not any(_comes_of(job, name) for job in ran)}
-
-
-def _jobs(facts: RunFacts, run: Run) -> list[Job] | None:
-    """None until the run is over and all its jobs are known."""
-    details = facts.details.get(run.id)
-    if details is None or not run.finished or details.listed_attempt < run.attempt:
-        return None
-    return latest_jobs(details.jobs.values())
-
-
-def _comes_of(job: Job, skipped: str) -> bool:
-    """A skipped matrix or call is one job, with its name not expanded."""
-    start, expression, _ = skipped.partition("${{")
-    if expression:
-        return job.name.startswith(start)
-    return job.name == skipped or job.name.startswith((f"{skipped} (", f"{skipped} / "))
+def _is_own(run: Run, change: Change) -> bool:
+    # Another fork can have a branch of that name at that commit.
+    repositories = {run.head_repository_id, change.head_repository_id} - {None}
+    return run.branch == change.branch and len(repositories) < 2

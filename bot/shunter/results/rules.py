@@ -1,0 +1,240 @@
+"""The six rules of the verdict, in the order of docs/checks.md. `verdict.judge` applies them.
+
+They hold for watched and dispatched runs alike, on pull requests, merge groups and pushes. Reasons
+are Markdown, and empty when the rule has nothing to object to.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from shunter import globs
+from shunter.config import FailuresConfig
+from shunter.markdown import listing
+from shunter.results.facts import Job, Run
+from shunter.results.platforms import strip_prefix
+from shunter.results.tracked import TrackedRun
+from shunter.results.triage import Failure, sort_failures
+
+# 1. No evidence, no pass.
+
+
+def lacks_evidence(
+    tracked: TrackedRun, failures: Sequence[Failure], everything: Sequence[TrackedRun]
+) -> str:
+    """For a run that has ended with nothing that blocks. Its own conditions may skip all of it."""
+    if tracked.passed:
+        return ""
+    own = [each for each in everything if each.workflow == tracked.workflow]
+    if tracked.required and not any(each.passed or not each.finished for each in own):
+        return "`require` lists it, and none of its jobs has passed"
+    only_optional = all(failure.kind == "optional" for failure in failures)
+    tested = any(each.passed or not each.finished for each in everything)
+    return (
+        "no job passed, so nothing was tested"
+        if failures and not (only_optional and tested)
+        else ""
+    )
+
+
+# 2. A skip is judged by its cause.
+
+
+def untested(
+    tracked: TrackedRun,
+    failures: Sequence[Failure],
+    policy: FailuresConfig,
+    prefixes: Sequence[str],
+) -> str:
+    """Why jobs that a finished run skipped leave the commit untested."""
+    skipped = [
+        job
+        for job in tracked.skipped
+        if not _is_optional(job, policy, prefixes) and not _ran(job.name, tracked.passed_elsewhere)
+    ]
+    stoppers = [failure.job for failure in failures if failure.kind not in ("tolerated", "repeat")]
+    if kept_back := [job.name for job in skipped if _was_kept_back(job, stoppers, tracked)]:
+        return f"{listing(kept_back)} did not run after a failure. `/ci retry` runs both"
+    if due := [job.name for job in skipped if is_due(job.name, tracked)]:
+        remedy = "`/ci run` starts it anew" if tracked.dispatched else "Push, or close and reopen"
+        return f"it skipped {listing(due)}, which the pull request now calls for. {remedy}"
+    return ""
+
+
+def _was_kept_back(job: Job, stoppers: Sequence[Job], tracked: TrackedRun) -> bool:
+    role = tracked.roles.get(job.name)
+    if role is None:
+        return bool(stoppers)
+    roles = [tracked.roles.get(each.name) for each in stoppers]
+    return role.runs is not False and any(not each or each.keys & role.needs for each in roles)
+
+
+def is_due(name: str, tracked: TrackedRun) -> bool:
+    role = tracked.roles.get(name)
+    return role is not None and role.due
+
+
+# 3. A cancelled run does not count once another run of that workflow has made it good.
+
+
+def standing(runs: Sequence[TrackedRun], *, shares_branch: bool = False) -> list[TrackedRun]:
+    """Of one workflow's runs on the commit, those that count. A key stands for one trigger.
+
+    For each trigger the newest run counts, and an older one for the jobs that the newer skipped.
+    """
+    newest_first = sorted(
+        runs, key=lambda each: (_run(each).conclusion != "skipped", _run(each).id)
+    )[::-1]
+    cancelled = [each for each in newest_first if _is_cancelled(each)]
+    others = [each for each in newest_first if not _is_cancelled(each)]
+    kept: list[TrackedRun] = []
+    for key in dict.fromkeys(each.key for each in newest_first):
+        if alike := [each for each in others if each.key == key]:
+            # With a shared branch an older run may be another pull request's, and as current.
+            kept += alike if shares_branch else _not_repeated(alike)
+    counted = list(kept)
+    for key in dict.fromkeys(each.key for each in cancelled):
+        kept += [
+            each
+            for each in cancelled
+            if each.key == key and not _is_made_good(each, counted, others)
+        ][:1]
+    passed = frozenset(job.name for each in runs for job in each.passed)
+    return [replace(each, passed_elsewhere=passed) for each in newest_first if each in kept]
+
+
+def _is_cancelled(tracked: TrackedRun) -> bool:
+    """A job that failed before the cancel still counts, unless a newer run has repeated it."""
+    return _run(tracked).conclusion == "cancelled" and not any(job.failed for job in tracked.jobs)
+
+
+def _is_made_good(
+    cancelled: TrackedRun, counted: Sequence[TrackedRun], others: Sequence[TrackedRun]
+) -> bool:
+    if cancelled.cancelled_by or not counted:
+        return False
+    if not all(each.finished for each in counted):
+        return True  # until they have ended, they keep `CI` from passing themselves
+    if not cancelled.finished:
+        return False
+    ran = {job.name for each in others for job in each.jobs if job.conclusion != "cancelled"}
+    skipped = {job.name: each for each in counted for job in each.skipped}
+    unfinished = [job.name for job in cancelled.jobs if job.unsuccessful]
+    return bool(ran) and not any(
+        _owes(cancelled, name, skipped.get(name))
+        for name in {*unfinished, *skipped}
+        if not _ran(name, ran)
+    )
+
+
+def _not_repeated(newest_first: Sequence[TrackedRun]) -> list[TrackedRun]:
+    newest, *older = newest_first
+    kept, skipped = [newest], {job.name for job in newest.skipped} if newest.finished else set()
+    for tracked in older:
+        if skipped and (
+            not tracked.finished or any(_owes(tracked, name, newest) for name in skipped)
+        ):
+            kept.append(tracked)
+        skipped = {name for name in skipped if not _ran(name, [job.name for job in tracked.jobs])}
+    return kept
+
+
+def _owes(tracked: TrackedRun, name: str, skipped_by: TrackedRun | None) -> bool:
+    """Whether a job that no newer run has run was this run's to pass, and it did not."""
+    if own := [job for job in tracked.jobs if _is_part_of(job.name, name)]:
+        if any(job.failed or (job.unsuccessful and job.had_runner) for job in own):
+            return True
+        if not any(job.unsuccessful for job in own):
+            return False
+    role, other = tracked.roles.get(name), skipped_by.roles.get(name) if skipped_by else None
+    if _run(tracked).conclusion in ("success", "skipped"):
+        return tracked.roles_unread or bool(role and role.due and other and other.ruled_out)
+    if role is None or role.runs is not None:
+        return role is None or bool(role.runs)
+    # Its condition rests on what only a run knows, which the same event has answered with a skip.
+    same_event = skipped_by is not None and _run(skipped_by).event == _run(tracked).event
+    return not same_event or other is None or other.ruled_out
+
+
+def _ran(name: str, names: Collection[str]) -> bool:
+    return name in names or any(_is_part_of(each, name) for each in names)
+
+
+def _is_part_of(name: str, whole: str) -> bool:
+    """A matrix or a call that never started is listed as one job, with its name not expanded."""
+    start, expression, _ = whole.partition("${{")
+    if expression:
+        return name.startswith(start)
+    return name == whole or name.startswith((f"{whole} (", f"{whole} / "))
+
+
+def _run(tracked: TrackedRun) -> Run:
+    assert tracked.run is not None
+    return tracked.run
+
+
+# 4. A failure blocks unless there is evidence that it is harmless, or of an allowed class.
+
+
+def failures_of(
+    tracked: TrackedRun, policy: FailuresConfig, prefixes: Sequence[str]
+) -> list[Failure]:
+    """`triage` sorts failures into classes. What the workflow or the config says comes first."""
+    failures = sort_failures(tracked, policy, prefixes)
+    for index, failure in enumerate(failures):
+        role = tracked.roles.get(failure.job.name)
+        if role and role.may_fail and failure.job.failed:
+            failures[index] = replace(failure, kind="tolerated", blocks=False)
+        elif _is_optional(failure.job, policy, prefixes):
+            failures[index] = replace(failure, kind="optional", blocks=False)
+    causes = [tracked.roles.get(each.job.name) for each in failures if each.kind != "tolerated"]
+    failed = {key for role in causes if role for key in role.keys}
+    return [
+        replace(each, kind="repeat", blocks=False)
+        if each.blocks
+        and (role := tracked.roles.get(each.job.name))
+        and role.summary
+        and role.needs & failed
+        else each
+        for each in failures
+    ]
+
+
+def _is_optional(job: Job, policy: FailuresConfig, prefixes: Sequence[str]) -> bool:
+    names = (job.name, strip_prefix(job.name, prefixes)) if policy.optional else ()
+    return any(globs.matches(pattern, name) for name in names for pattern in policy.optional)
+
+
+# 5. `CI` does not conclude on what may still turn out harmless.
+
+
+def undecided(tracked: TrackedRun, failures: Iterable[Failure]) -> str:
+    """What must be known before these failures can be said to block, or a run to have passed."""
+    if tracked.roles_unread:
+        return "reading its workflow file"
+    reasons = [
+        _may_be_harmless(each, tracked)
+        for each in failures
+        if each.blocks and each.kind != "cancelled"
+    ]
+    return reasons[0] if reasons and all(reasons) else ""
+
+
+def _may_be_harmless(failure: Failure, tracked: TrackedRun) -> str:
+    role = tracked.roles.get(failure.job.name)
+    if role and role.may_fail is None and not tracked.finished:
+        return "only the end of the run shows whether `continue-on-error` covers its failure"
+    return failure.waits_for
+
+
+# 6. Every wait names its cause and a way out.
+
+
+def wait_of(tracked: TrackedRun) -> str:
+    """What an unfinished run waits for, other than its own jobs."""
+    if tracked.run is None or tracked.run.finished:
+        return ""
+    if tracked.waits_for_reviewer:
+        return "waits for a reviewer to approve a deployment, on the run's page"
+    if "pending" in (tracked.run.status, *(job.status for job in tracked.jobs)):
+        return "waits for another run in its concurrency group, until that ends or is cancelled"
+    return ""

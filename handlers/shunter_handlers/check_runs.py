@@ -34,7 +34,7 @@ _BUTTONS: dict[Button, dict[str, str]] = {
     "retry": {"label": "Retry", "description": "Run the failed jobs again"},
 }
 _PROGRESS = (5 * MINUTE, 30 * MINUTE)  # the shortest and the longest pause
-_QUOTA_PAUSES = {Priority.HIGH: MINUTE, Priority.LOW: 5 * MINUTE}
+_QUOTA_PAUSES = {Priority.HIGH: (MINUTE, 5 * MINUTE), Priority.LOW: (10 * MINUTE, 30 * MINUTE)}
 _STALE = 2 * HOUR
 _GOES_STALE = 14 * DAY - HOUR
 _PASSING = ("success", "neutral")
@@ -161,8 +161,11 @@ def _is_due(ctx: Context, want: _Want, board: Mapping[str, PostedCheck]) -> bool
     priority = _priority(want, posted)
     if ctx.github.affords(priority):
         return True
-    if posted is not None or not _is_stale(board.get(OVERALL), now):
-        ctx.wake(after=_QUOTA_PAUSES[priority])
+    overall = board.get(OVERALL)
+    since_verdict = now - overall.written_at if overall and overall.conclusion else 0.0
+    # Long after the verdict, which names every platform, a new check tells nobody anything.
+    if posted is not None or since_verdict < _STALE:
+        ctx.wake(after=timing.backoff(2 * since_verdict, *_QUOTA_PAUSES[priority]))
     return False
 
 
@@ -177,11 +180,6 @@ def _priority(want: _Want, posted: PostedCheck | None) -> Priority:
     # A check turns red or stops being so, or a red `CI` has more to say.
     is_red, was_red = (each not in (None, *_PASSING) for each in (want.conclusion, shown))
     return Priority.HIGH if is_red != was_red or (is_overall and is_red) else Priority.LOW
-
-
-def _is_stale(overall: PostedCheck | None, now: float) -> bool:
-    """Long after the verdict, which names every platform, a new check tells nobody anything."""
-    return bool(overall and overall.conclusion and now > overall.written_at + _STALE)
 
 
 def _write_at(want: _Want, posted: PostedCheck | None, now: float) -> float | None:

@@ -20,6 +20,7 @@ from shunter.ci.rules import replies as effects
 from shunter.ci.rules.trust import approval_command
 from shunter.ci.state import PendingCommand
 from shunter.durations import MINUTE
+from shunter.github.limits import Priority
 from shunter.markdown import code
 from shunter.results.verdict import State
 from shunter_handlers import branch, cancels, checks, manual_runs, retries, runners, trust
@@ -109,6 +110,9 @@ async def reply(ci: Pass) -> None:
     if state.replies:
         await ci.save()  # what a reply says must be on disk first
     while state.replies:
+        if not ci.ctx.github.affords(Priority.HIGH):
+            ci.wake_at(ci.now + MINUTE)
+            return
         if number is not None:
             await replies.post(ci.ctx, number, state.replies[0])
         state.replies.pop(0)

@@ -1,12 +1,16 @@
 """What is written, and what waits, when GitHub's limits are near."""
 
-from tests.scenarios.project import HOUR, MINUTE, create, finished, say, started
+from tests.scenarios.project import HOUR, MINUTE, create, finished, say, sent, started
 
 
 def leave_quota(rig, repo, remaining, hours):
     """Others have used the installation's quota, which is not reset for that long."""
     quota = rig.github.limits.quota(repo.installation.id, rig.clock.now())
     quota.used, quota.reset = quota.limit - remaining, int(rig.clock.now() + hours * HOUR)
+
+
+def reactions(comment):
+    return [each.content for each in comment.reactions]
 
 
 def refusals(rig):
@@ -42,14 +46,25 @@ async def test_no_pass_waits_to_be_taken_back(rig):
     assert "success" not in pull.verdicts.values()
 
 
+async def test_a_reply_waits_for_quota_and_its_dispatch_does_not(rig):
+    repo = await create(rig)
+    pull = await started(rig, repo)
+    leave_quota(rig, repo, 100, hours=1)
+    comment = await say(rig, pull, "/ci run trunk.yml")
+    await rig.advance(5 * MINUTE)
+    assert sent(pull) == ["pull.yml", "trunk.yml"] and "rocket" not in reactions(comment)
+    await rig.advance(HOUR)
+    assert "rocket" in reactions(comment)
+
+
 async def test_a_limit_on_checks_is_learnt_once_and_outlives_a_restart(rig):
     repo = await create(rig)
+    repo.set_duration("*", MINUTE)
     limits = rig.github.limits
     limits.checks_are_content, limits.content_per_hour = True, 24
     for _ in range(6):
         await started(rig, repo)
-    await rig.finish()
-    await rig.advance(4 * HOUR)
+    await rig.advance(2 * HOUR)
     refused = refusals(rig)
     assert refused
     await rig.restart()

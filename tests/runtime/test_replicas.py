@@ -7,6 +7,7 @@ import pytest
 
 from shunter import RateLimited, Refused, StoreError, Wake
 from shunter.clock import VirtualClock
+from shunter.runtime.slots import PER_QUEUE
 from shunter.store import open_store
 from shunter.store.queues import Urgency
 from tests.runtime.node import payload
@@ -112,6 +113,35 @@ async def test_a_timer_outlives_the_replica_that_set_it(postgres_node):
     await node.servers.pop().stop()
     node.clock.advance_to(node.clock.now() + 60)
     await asyncio.wait_for(woken.wait(), 30)
+
+
+async def test_a_replica_that_is_stopping_hands_on_the_lanes_that_wait(postgres_node):
+    node, entered, handled, gate = postgres_node, [], [], asyncio.Event()
+    full, handed_on = asyncio.Event(), asyncio.Event()
+
+    @node.app.on("star")
+    async def handler(event, ctx):
+        if ctx.services is first.services:
+            entered.append(event)
+            if len(entered) == PER_QUEUE:
+                full.set()
+            await gate.wait()
+        else:
+            handled.append(event)
+            if len(handled) == 3:
+                handed_on.set()
+
+    first = await node.start()
+    await node.server.idle()
+    for number in range(1, PER_QUEUE + 4):
+        await node.send(payload(number))
+    await full.wait()
+    stopping = asyncio.create_task(first.stop())
+    await node.start()
+    await asyncio.wait_for(handed_on.wait(), 20)
+    assert not stopping.done()
+    gate.set()
+    await stopping
 
 
 async def execute(url, *statements):

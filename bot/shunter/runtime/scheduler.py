@@ -69,6 +69,7 @@ class Scheduler:
         self._stopping.set()
         await cancel_all([*self._loops, *self._background])
         self._set_alarm(math.inf)
+        self._queues.wind_down()
         if self._turns:
             await asyncio.wait(self._turns, timeout=self._services.settings.drain_timeout)
         if self._turns:

@@ -59,6 +59,7 @@ class SharedQueues:
         self._lanes = WaitingLanes()  # of those held
         self._to_defer: dict[str, Queue] = {}
         self._deferring: asyncio.Task[None] | None = None
+        self._must_sweep = False
         self._loops: list[asyncio.Task[None]] = []
 
     async def open(self) -> None:
@@ -90,8 +91,20 @@ class SharedQueues:
         return Lease(self._lanes.take(queue), queue, worker, partial(self._jobs.check, worker))
 
     def release(self, lease: Lease) -> None:
-        if lease.worker == self._jobs.worker and not self._lanes.give_back(lease.lane):
+        if lease.worker != self._jobs.worker:
+            return
+        if not self._lanes.give_back(lease.lane):
             self._held.pop(lease.lane).set()
+        elif not self._jobs.fetching:
+            self.wind_down()
+
+    def wind_down(self) -> None:
+        self._jobs.fetching = False
+        while queues := self._lanes.queues():
+            lane = self._lanes.take(queues[0])
+            self._lanes.give_back(lane)
+            self._held.pop(lane).set()
+            self.add(lane, queues[0])
 
     async def busy(self) -> bool:
         if self._held or self._deferring or await self._database.read(_ANY_NEW):
@@ -117,6 +130,8 @@ class SharedQueues:
         self._lanes.add(lane, queue)
         assert self._watcher is not None
         self._watcher.poke()
+        if not self._jobs.fetching:
+            self.wind_down()
         await done.wait()
 
     async def _defer_all(self) -> None:
@@ -127,6 +142,7 @@ class SharedQueues:
                     await self._defer([self._job(*each) for each in sorted(lanes.items())])
         except StoreError as error:
             self._to_defer.clear()
+            self._must_sweep = True
             _LOGGER.warning("Work waits for the next sweep: %s", error)
         finally:
             self._deferring = None
@@ -183,23 +199,24 @@ class SharedQueues:
         for beat in itertools.count(1):
             await asyncio.sleep(self._jobs.timeout / _BEATS_PER_TIMEOUT)
             with suppress(StoreError):  # the worker reports an outage
-                any_dead = await self._recover()
-                watcher.rescan(deliveries=any_dead or beat % _BEATS_PER_TIMEOUT == 0)
+                await self._recover()
+                watcher.rescan(deliveries=self._must_sweep or beat % _BEATS_PER_TIMEOUT == 0)
+                self._must_sweep = False
 
-    async def _recover(self) -> bool:
-        """Free the lanes of workers that are gone, and tell whether one has just fallen silent."""
+    async def _recover(self) -> None:
+        """Free the lanes of workers that are gone."""
         jobs = self._jobs
         with translated("write to"):
             await jobs.prune_stalled_workers(jobs.timeout)
             stalled = list(await jobs.get_stalled_jobs(seconds_since_heartbeat=jobs.timeout))
             if silent := await jobs.fence_silent_workers():
                 _LOGGER.warning("Taking over the lanes of %d silent replica(s).", silent)
+                self._must_sweep = True
             for job in stalled:
                 await self._defer([self._job(*_lane_of(job))])
                 with suppress(ProcrastinateException):  # another replica was first
                     await jobs.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
                 await jobs.nudge()
-        return bool(silent)
 
 
 def _lane_of(job: Job) -> tuple[str, Queue]:

@@ -50,6 +50,7 @@ class FencedJobs(JobManager):
         self._database = database
         self.timeout = 0.0
         self.worker: int | None = None
+        self.fetching = True
         self._registered: int | None = None
         self._trusted_until = 0.0
         self._notify: NotificationCallback | None = None
@@ -113,13 +114,14 @@ class FencedJobs(JobManager):
     # Without these three, such jobs would wait for its next poll.
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
-        while True:
+        while self.fetching:
             if self._failure:
                 raise self._failure
             self._notified = False
             job = await super().fetch_job(queues, worker_id)
             if job or not self._notified:
                 return job
+        return None
 
     async def listen_for_jobs(
         self, *, on_notification: NotificationCallback, queues: Iterable[str] | None = None

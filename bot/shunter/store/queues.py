@@ -111,5 +111,8 @@ class LaneQueues(Protocol):
     async def busy(self) -> bool:
         """Whether any process still has a lane to work."""
 
+    def wind_down(self) -> None:
+        """No more lanes will be claimed, so other processes should have those that wait."""
+
     async def leave(self) -> None:
         """Stop being a worker. Lanes that are still leased go to whoever comes next."""

@@ -55,6 +55,9 @@ class LocalQueues:
     async def busy(self) -> bool:
         return self._notice_changes() or bool(self._lanes)
 
+    def wind_down(self) -> None:
+        """There is no other process."""
+
     async def leave(self) -> None:
         if self._timer:
             self._timer.cancel()

@@ -5,6 +5,7 @@
 Each size is read in a process of its own, in chunks of 64 KB. Exits 1 if a target is missed.
 """
 
+import asyncio
 import multiprocessing
 import random
 import resource
@@ -67,6 +68,17 @@ def measure(shape: str, size: int) -> tuple[float, float]:
     return time.process_time() - start, _peak_memory() - memory
 
 
+async def longest_stall(shape: str) -> float:
+    """The longest that the event loop waits while a thread reads 50 MB, as in the server."""
+    reading = asyncio.ensure_future(asyncio.to_thread(explain, _chunks(SHAPES[shape](), 50 * MB)))
+    longest = 0.0
+    while not reading.done():
+        before = time.perf_counter()
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.perf_counter() - before)
+    return longest
+
+
 def main() -> int:
     missed = False
     print(f"{'Log':22}{'5 MB':>8}{'50 MB':>8}{'Growth':>8}{'Memory':>9}")
@@ -76,6 +88,8 @@ def main() -> int:
             large, memory = pool.apply(measure, (shape, 50 * MB))
             print(f"{shape:22}{small:7.2f}s{large:7.2f}s{large / small:7.1f}x{memory:6.0f} MB")
             missed |= large > min(TARGET_SECONDS, small * TARGET_GROWTH) or memory > TARGET_MEMORY
+    stall = asyncio.run(longest_stall("passing tests"))
+    print(f"The event loop's longest wait meanwhile: {stall * 1000:.0f} ms")
     return int(missed)
 
 

@@ -26,37 +26,34 @@ async def compare(
     ci: Pass, tracked: TrackedRun, evidence: Evidence, commit: str, jobs: Sequence[Job]
 ) -> Evidence:
     """Judge these jobs against the workflow's run on `commit`, and again whenever that changes."""
-    assert tracked.run is not None
-    states = {job.id: evidence.of(job.id).base for job in jobs}
+    comparable = [job for job in jobs if commit and has_specific_error(job, evidence)]
+    for job in set(jobs) - set(comparable):
+        evidence = evidence.with_job(job.id, base="other")
+    if not comparable:
+        return evidence
+    jobs = comparable
+    states = {evidence.of(job.id).base for job in jobs}
     stored = await _stored_runs(ci, tracked.workflow, commit)
     seen = await _digest(ci, tracked, stored, jobs)
-    waited = ci.now - min(job.changed_at for job in jobs)
-    poll_at = evidence.base_read_at + timing.backoff(waited, *_POLL)
-    is_due = "running" in states.values() and ci.is_due(poll_at)
-    if "unknown" in states.values() or is_due or seen != evidence.base_seen:
-        comparable = [job for job in jobs if has_specific_error(job, evidence)]
-        run = await _run_on(ci, tracked, commit, stored) if comparable and commit else None
-        theirs, known = await _failures_in(ci, run, tracked, comparable, evidence)
+    is_due = "running" in states and ci.is_due(_poll_at(evidence, jobs))
+    if "unknown" in states or is_due or seen != evidence.base_seen:
+        lane = str(ci.ctx.lane)
+        ci.ctx.store.put_later(ci.storage.key("compared", commit, lane), lane, ttl=2 * DAY)
+        run = await _run_on(ci, tracked, commit, stored)
+        theirs, known = await _failures_in(ci, run, tracked, jobs, evidence)
         for job in jobs:
             others = counterparts(job, tracked.jobs, theirs, ci.prefixes)
-            same = same_failure(job, evidence, others, known, ci.prefixes)
-            may_yet = run is not None and job in comparable and _is_open(run, others, known)
-            waits = may_yet and ci.now < job.changed_at + ci.config.timeout
-            errors = (error_of(each, known) for each in others if each.failed)
-            state = "same" if same else "running" if waits else "other"
-            evidence = evidence.with_job(
-                job.id,
-                base=state,
-                base_url=same.url if same else "",
-                base_error="" if same else next(filter(None, errors), ""),
-            )
+            in_time = ci.now < job.changed_at + ci.config.timeout
+            waits = run is not None and in_time and _is_open(run, others, known)
+            if same := same_failure(job, evidence, others, known, ci.prefixes):
+                evidence = evidence.with_job(job.id, base="same", base_url=same.url, base_error="")
+            else:
+                error = next((error_of(each, known) for each in others if each.failed), "")
+                state = "running" if waits else "other"
+                evidence = evidence.with_job(job.id, base=state, base_url="", base_error=error)
         evidence = replace(evidence, base_seen=seen, base_read_at=ci.now)
-        if comparable:
-            lane = str(ci.ctx.lane)
-            ci.ctx.store.put_later(ci.storage.key("compared", commit, lane), lane, ttl=2 * DAY)
-        poll_at = ci.now + timing.backoff(waited, *_POLL)
     if any(evidence.of(job.id).base == "running" for job in jobs):
-        ci.wake_at(poll_at)
+        ci.wake_at(_poll_at(evidence, jobs))
     return evidence
 
 
@@ -93,6 +90,11 @@ async def trace(ci: Pass, tracked: TrackedRun, evidence: Evidence, jobs: Sequenc
     for job_id, commit in since.items():
         evidence = evidence.with_job(job_id, since=commit)
     return evidence
+
+
+def _poll_at(evidence: Evidence, jobs: Sequence[Job]) -> float:
+    waited = evidence.base_read_at - min(job.changed_at for job in jobs)
+    return evidence.base_read_at + timing.backoff(waited, *_POLL)
 
 
 def _is_open(run: Run, others: Sequence[Job], known: Evidence) -> bool:

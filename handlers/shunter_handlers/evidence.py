@@ -50,8 +50,9 @@ def _unsuccessful(tracked: TrackedRun) -> list[Job]:
 
 def _is_worth_a_log(job: Job, tracked: TrackedRun) -> bool:
     """A job that a retry has replaced is, too: its log names the flaky test."""
-    tolerated = tracked.run and tracked.run.conclusion == "success" and job in tracked.jobs
-    return has_own_log(job, tracked.evidence) and not tolerated
+    if not job.unsuccessful or not has_own_log(job, tracked.evidence):
+        return False
+    return not (tracked.run and tracked.run.conclusion == "success" and job in tracked.jobs)
 
 
 async def _read(ci: Pass, tracked: TrackedRun, jobs: list[Job]) -> None:
@@ -68,7 +69,9 @@ async def _read(ci: Pass, tracked: TrackedRun, jobs: list[Job]) -> None:
     # While quota is short, evidence is fetched only if it can change the verdict.
     if ci.ctx.github.quota_low and not (ci.config.failures.allow or may_retry or tracked.finished):
         return
-    evidence = _keep(ci, tracked, await failure_logs.add_annotations(ci, evidence, jobs))
+    decides = may_retry or "infrastructure" in ci.config.failures.allow
+    evidence = await failure_logs.add_annotations(ci, evidence, jobs, decides=decides)
+    _keep(ci, tracked, evidence)
     jobs = [job for job in jobs if has_own_log(job, evidence)]
     if may_excuse or may_retry:
         evidence = _keep(ci, tracked, await failure_logs.add_logs(ci, evidence, jobs, decides=True))

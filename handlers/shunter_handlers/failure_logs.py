@@ -3,27 +3,33 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
 from shunter import Pass, Refused, Unavailable
 from shunter.durations import MINUTE
 from shunter.github.job_logs import LogUnavailable, read_log
+from shunter.joblogs import Finding
 from shunter.joblogs.text import shown
-from shunter.results.evidence import MAX_ANNOTATIONS, Evidence, JobEvidence
+from shunter.results.evidence import MAX_ANNOTATIONS, Evidence
 from shunter.results.facts import Job
 from shunter.results.platforms import job_key
 
 # Each costs a request, and past the first few failures the cause is mostly the same.
 ANNOTATED_JOBS = 10
-LOGS, LOGS_THAT_DECIDE, LOGS_ON_LOW_QUOTA = 20, 50, 3
+LOGS, LOGS_ON_LOW_QUOTA = 20, 3
+JOBS_THAT_DECIDE = 50  # for both, where the verdict depends on them
 _TRIES = 3
 _AT_ONCE = 4
 
 
-async def add_annotations(ci: Pass, evidence: Evidence, jobs: Sequence[Job]) -> Evidence:
+async def add_annotations(
+    ci: Pass, evidence: Evidence, jobs: Sequence[Job], *, decides: bool = False
+) -> Evidence:
+    budget = JOBS_THAT_DECIDE if decides and not ci.ctx.github.quota_low else ANNOTATED_JOBS
     errors = dict(evidence.errors)
-    room = ANNOTATED_JOBS - sum(job.id in errors for job in jobs)
+    room = budget - sum(job.id in errors for job in jobs)
     # A lost runner leaves no failed step, and is known only by its annotation.
     unread = sorted(
         (job for job in jobs if job.id not in errors),
@@ -42,7 +48,7 @@ async def add_annotations(ci: Pass, evidence: Evidence, jobs: Sequence[Job]) -> 
 
 
 async def add_logs(ci: Pass, evidence: Evidence, jobs: Sequence[Job], *, decides: bool) -> Evidence:
-    budget = LOGS_ON_LOW_QUOTA if ci.ctx.github.quota_low else LOGS_THAT_DECIDE if decides else LOGS
+    budget = LOGS_ON_LOW_QUOTA if ci.ctx.github.quota_low else JOBS_THAT_DECIDE if decides else LOGS
     spent = Counter(job.attempt for job in jobs if evidence.of(job.id).log_tries)
     chosen = []
     for job in _varied(ci, jobs):
@@ -54,16 +60,17 @@ async def add_logs(ci: Pass, evidence: Evidence, jobs: Sequence[Job], *, decides
             chosen.append(job)
         else:
             evidence = evidence.with_job(job.id, log="skipped")
-    # A few at a time, since a link lasts only a minute.
+    # A few at a time, since a link lasts only a minute. If none answers, the rest are not tried.
+    is_down = False
     for start in range(0, len(chosen), _AT_ONCE):
         batch = chosen[start : start + _AT_ONCE]
-        reads = (_read(ci, job, evidence.of(job.id)) for job in batch)
-        for job, read in zip(
-            batch, await asyncio.gather(*reads, return_exceptions=True), strict=True
-        ):
-            if isinstance(read, BaseException):
-                raise read
-            evidence = replace(evidence, jobs=evidence.jobs | {job.id: read})
+        reads = (_read(ci, job) for job in batch if not is_down)
+        found = await asyncio.gather(*reads, return_exceptions=True)
+        for job, result in zip(batch, found or [None] * len(batch), strict=True):
+            if isinstance(result, BaseException):
+                raise result
+            evidence = _after_try(evidence, job.id, result, ci.now)
+        is_down = not any(found)
     ci.wake_at(*(evidence.of(job.id).log_retry_at for job in jobs))
     return evidence
 
@@ -78,19 +85,29 @@ def _varied(ci: Pass, jobs: Sequence[Job]) -> list[Job]:
     return sorted(jobs, key=lambda job: ranks[job.id])
 
 
-async def _read(ci: Pass, job: Job, known: JobEvidence) -> JobEvidence:
-    """The whole job's log, and not one step's: a later step can fail for a reason of its own."""
-    known = replace(known, log="missing", log_tries=known.log_tries + 1, log_retry_at=0.0)
+async def _read(ci: Pass, job: Job) -> Finding | Literal["missing"] | None:
+    """None if there was no answer.
+
+    It takes the whole job's log, and not one step's: a later step can fail for its own reason.
+    """
     rules = (*ci.config.failures.rules, *ci.ctx.services.app.log_rules)
     try:
-        if link := await ci.ctx.repo.job_log_link(job.id):
-            return replace(
-                known, log="read", finding=await read_log(ci.ctx.github.session, link, rules)
-            )
+        link = await ci.ctx.repo.job_log_link(job.id)
+        return await read_log(ci.ctx.github.session, link, rules) if link else "missing"
     except Refused:
-        pass
+        return "missing"
     except (LogUnavailable, Unavailable) as error:
         ci.ctx.log.warning("Cannot read the log of job %d: %s", job.id, error)
-        if known.log_tries < _TRIES:
-            return replace(known, log="unread", log_retry_at=ci.now + MINUTE / 2)
-    return known
+        return None
+
+
+def _after_try(
+    evidence: Evidence, job_id: int, result: Finding | Literal["missing"] | None, now: float
+) -> Evidence:
+    tries = evidence.of(job_id).log_tries + 1
+    evidence = evidence.with_job(job_id, log_tries=tries, base="unknown")
+    if isinstance(result, Finding):
+        return evidence.with_job(job_id, log="read", finding=result)
+    if result is None and tries < _TRIES:
+        return evidence.with_job(job_id, log="unread", log_retry_at=now + MINUTE / 2)
+    return evidence.with_job(job_id, log="missing")

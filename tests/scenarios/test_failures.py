@@ -3,7 +3,7 @@
 import pytest
 
 from shunter import App
-from shunter.github import job_logs
+from shunter.github import GitHub, job_logs
 from shunter.simulator import Rig
 from tests.joblogs.logs import job as log_of
 from tests.joblogs.logs import pytest_log, step
@@ -286,3 +286,21 @@ async def test_a_rule_from_python():
         repo = await project(rig)
         repo.fail_jobs("unit*", log="golden file a.txt differs")
         assert "`a.txt` failed in 1 job" in (await finished(rig, repo)).check().summary
+
+
+async def test_the_queue_does_not_eject_for_trunks_failure(rig):
+    repo = await project(rig, ALLOW)
+    repo.use_merge_queue("CI")
+    pull = await against_trunk(rig, repo, logged(A), logged(A), on_pull="lint-only")
+    repo.fail_jobs(lambda job: job.run.event == "merge_group" and "unit" in job.name, **logged(A))
+    pull.enqueue()
+    await rig.finish()
+    assert pull.merged
+
+
+async def test_fewer_logs_are_read_while_quota_is_short(rig, monkeypatch):
+    monkeypatch.setattr(GitHub, "quota_low", True)
+    repo = await project(rig, legs="a|b|c|d|e")
+    repo.fail_jobs("unit*", **logged(A))
+    pull = await finished(rig, repo)
+    assert (pull.check().conclusion, len(rig.github.log_downloads)) == ("failure", 3)

@@ -138,4 +138,7 @@ class Matcher:
     def custom(self, line: str) -> tuple[Rule, dict[str, str]] | None:
         if self._custom is None:
             return None
-        return self._custom.match(line.removeprefix("##[error]").encode())
+        found = self._custom.match(line.removeprefix("##[error]").encode())
+        if found is None:
+            return None
+        return found[0], {name: text for name, text in found[1].items() if name == "test"}

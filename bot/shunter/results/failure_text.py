@@ -97,7 +97,7 @@ def _job_line(failure: Failure, *, with_error: bool) -> str:
         f"step {code(job.failed_step, 120)}" if job.failed_step else "",
         code(failure.error, 240) if failure.error and with_error else "",
         link("same on the base branch", failure.base_url) if failure.base_url else "",
-        f"on the base branch it fails otherwise: {code(failure.base_error, 120)}"
+        f"on the base branch it fails too, with {code(failure.base_error, 120)}"
         if failure.base_error
         else "",
         f"failing since {since[:7]}" if since else "",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shunter.joblogs import LogReader, LogRule, explain
+from shunter.joblogs import LogReader, LogRule, check_rules, explain
 from tests.joblogs.logs import EXIT, job, pytest_log, pytest_output, step
 
 HALF = ("test_half", "assert 1 == 2")
@@ -161,3 +161,10 @@ def test_a_pattern_that_backtracking_would_never_finish():
 def test_a_pattern_that_cannot_be_used(pattern, cause):
     with pytest.raises(ValueError, match=f"the pattern .*{cause}"):
         LogRule(pattern)
+
+
+def test_rules_are_bounded_together():
+    check_rules([LogRule(rf"^tool {number}: .* failed for \S+") for number in range(100)])
+    for rules in ([LogRule("a")] * 101, [LogRule("[ab]*a[ab]{900}c")] * 6):
+        with pytest.raises(ValueError, match=r"more than 100|too complex"):
+            check_rules(rules)

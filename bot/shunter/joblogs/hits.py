@@ -73,6 +73,8 @@ def scan(blocks: list[Block], matcher: Matcher, budget: Budget) -> Scan:
             if block is not blocks[-1] and (block is not blocks[-2] or budget.out_of_time()):
                 continue
             start = max(start, result.lines.last - _LAST_LINES)
+            if budget.out_of_time():
+                matcher = Matcher()  # only users' rules can be that slow
         text = decode(block.data)
         if "\r" not in text and not matcher.roles_in(text) - {Role.NOISE}:
             continue

@@ -13,7 +13,7 @@ from shunter.joblogs.tools import RULES
 
 MAX_PATTERN = 500
 MAX_RULES = 100
-_MAX_PROGRAM = 2000  # RE2's instructions: the cost of a character in the worst case
+_MAX_PROGRAM = 5000  # RE2's instructions in all: the cost of a character in the worst case
 
 # What other programs put before a tool's line: a problem matcher, BuildKit, docker compose,
 # torchrun, terraform, turbo and pnpm.
@@ -53,9 +53,11 @@ class LogRule:
 
 
 def check_rules(rules: Sequence[LogRule]) -> None:
-    """Raises `ValueError` if there are too many."""
+    """Raises `ValueError` if together they are too many or too complex."""
     if len(rules) > MAX_RULES:
         raise ValueError(f"there are more than {MAX_RULES} rules")
+    if sum(re2.compile(rule.pattern, _options()).programsize for rule in rules) > _MAX_PROGRAM:
+        raise ValueError("together the patterns are too complex, as with large counts in {…}")
 
 
 def _options(memory: int = 1 << 20) -> Any:
@@ -71,7 +73,7 @@ class _RuleSet:
         self._rules = rules
         self._patterns = patterns
         self._compiled: dict[int, Any] = {}
-        self._all = re2.Set.SearchSet(_options((16 + len(patterns) // 4) << 20))
+        self._all = re2.Set.SearchSet(_options(16 << 20))
         for pattern in patterns:
             self._all.Add(f"(?m){pattern}")
         self._all.Compile()

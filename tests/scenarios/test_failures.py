@@ -295,7 +295,7 @@ async def test_the_queue_does_not_eject_for_trunks_failure(rig):
     repo.fail_jobs(lambda job: job.run.event == "merge_group" and "unit" in job.name, **logged(A))
     pull.enqueue()
     await rig.finish()
-    assert pull.state == "merged"
+    assert pull.is_merged
 
 
 async def test_fewer_logs_are_read_while_quota_is_short(rig, monkeypatch):

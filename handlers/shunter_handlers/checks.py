@@ -113,6 +113,8 @@ def blocker_of(ci: Pass) -> Blocker | None:
     if inputs.fault:
         return Blocker(State.FAILED, "The config does not match the workflows", inputs.fault)
     causes = {wait.cause for each in plan.dispatched if (wait := ci.wait_for(each.workflow))}
+    if "approval" in causes and ci.text_unapproved:
+        return messages.edit_needs_approval(test.head)
     if "approval" in causes and test.strangers:
         return messages.needs_approval(test.head, test.strangers, inputs.github_changes)
     if "approval" in causes:  # nobody has been looked up yet

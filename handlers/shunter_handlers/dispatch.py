@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from shunter import Pass, Refused, Unavailable
 from shunter.ci import timing
 from shunter.ci.files import WorkflowFiles
@@ -10,7 +12,7 @@ from shunter.ci.messages import problem_line
 from shunter.ci.once import send_once
 from shunter.ci.rules.dispatches import match_run, next_search
 from shunter.ci.rules.inputs import NONCE_LENGTH, build_inputs, nonces_in
-from shunter.ci.state import MAX_SENDS, Change, Dispatch
+from shunter.ci.state import MAX_SENDS, Change, Dispatch, PullEvent
 from shunter.durations import DAY
 from shunter.fleet.fleets import Fleet
 from shunter.markdown import code
@@ -94,12 +96,13 @@ def add_to_plan(ci: Pass, workflow: str, who: str, inputs: dict[str, str] | None
 def renew(ci: Pass, workflow: str) -> Dispatch:
     """Give the workflow a new dispatch, and cancel the run of the one before."""
     test = ci.test
-    if workflow in test.dispatches:
-        _supersede(ci, test.dispatches[workflow])
+    if old := test.dispatches.get(workflow):
+        _supersede(ci, old)
     test.dispatches[workflow] = Dispatch(
         workflow=workflow,
         nonce=digest(ci.ref, test.head, test.began_at, ci.next_serial())[:NONCE_LENGTH],
         requested_at=ci.now,
+        event=old.event if old else None,
         overrides=dict(test.requested_inputs.get(workflow, {})),
     )
     return test.dispatches[workflow]
@@ -129,6 +132,8 @@ def inputs_for(
         ci.planned_config.workflows[dispatch.workflow],
         change or ci.change,
         ci.ctx.repository.full_name,
+        api_url=ci.ctx.services.settings.github_api_url,
+        event=dispatch.event or ci.test.began_with or PullEvent("synchronize"),
         nonce=dispatch.nonce,
         fleet=fleet,
         has_tables=bool(ci.tables),
@@ -153,7 +158,8 @@ async def _inputs(ci: Pass, files: WorkflowFiles, dispatch: Dispatch) -> dict[st
         dispatch.label_type, dispatch.table = decision.label_type, decision.table
     try:
         workflow = await files.workflow(name)
-        if problem := dispatch_obstacle(workflow, ci.planned_config.workflows[name]):
+        listed = ci.planned_config.workflows[name]
+        if problem := dispatch_obstacle(workflow, listed):
             raise InputError(problem)
         inputs_on, fleet = partial(inputs_for, ci, workflow, dispatch), ci.fleet(dispatch.fleet)
         inputs = inputs_on(fleet)
@@ -161,6 +167,11 @@ async def _inputs(ci: Pass, files: WorkflowFiles, dispatch: Dispatch) -> dict[st
         tables = (replace(fleet, table=each) for each in (Table(), *ci.tables.values()))
         dispatch.takes_prefix = any(inputs_on(other) != inputs for other in prefixes)
         dispatch.takes_table = any(inputs_on(other) != inputs for other in tables)
+        if not dispatch.sends:
+            relabelled = structs.replace(ci.change, labels=(*ci.change.labels, dispatch.nonce))
+            by_name = any("labels" in each for each in listed.inputs.values())
+            takes_labels = by_name or inputs_on(fleet, relabelled) != inputs
+            dispatch.labels = ci.change.labels if takes_labels else None
     except InputError as error:
         dispatch.obstacle = f"it cannot be dispatched. {problem_line(error.problems[0])}"
         return None

@@ -8,7 +8,7 @@ from shunter.ci.inbox import Appeared, Disappeared, HeadSeen, Refresh
 from shunter.ci.rules import heads
 from shunter.ci.state import Change
 from shunter.ci.translate import change_from
-from shunter_handlers import commands, dispatch, polled_events
+from shunter_handlers import commands, dispatch, polled_events, triggers
 
 app = App()
 
@@ -111,6 +111,7 @@ def _follow(ci: Pass, change: Change) -> None:
     if state.test is not None:
         state.test.ready |= not change.draft
         if change.is_pull:
+            triggers.note(ci, actions, before)
             state.test.history = heads.with_moment(state.test, change, actions)
         starts_runs = state.test.inputs.reacts_to if state.test.inputs else ()
         if any(action in starts_runs for action, _ in actions):

@@ -1,10 +1,12 @@
 """The pools that a run needs on one fleet and on another, read from its workflow's files."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
 from shunter import Pass
 from shunter.ci.files import WorkflowFiles
+from shunter.ci.state import Change
 from shunter.fleet.fleets import Fleet
 from shunter.fleet.needs import ANY_RUN_ID, Needs, Transfer, compare
 from shunter.fleet.routing import is_routing_job
@@ -27,15 +29,16 @@ async def transfer(ci: Pass, key: str, source: str, target: str, *, slot: str = 
         with suppress(InputError):  # the dispatch or the run reports a broken file
             if name in files.blobs:
                 workflows = await files.with_callees(name)
-                jobs = (_jobs(ci, key, workflows, name, each) for each in fleets)
+                jobs = [await jobs_of(ci, key, workflows, name, each, change) for each in fleets]
                 known = compare(source, target, ref, *jobs)
         test.needs[slot] = known
     return Transfer(known, *fleets)
 
 
-def _jobs(
-    ci: Pass, key: str, workflows: Mapping[str, Workflow], name: str, fleet: Fleet
+async def jobs_of(
+    ci: Pass, key: str, workflows: Mapping[str, Workflow], name: str, fleet: Fleet, change: Change
 ) -> tuple[Job, ...]:
+    """The jobs that the tracked run would have. Raises `InputError`."""
     workflow, repository = workflows[f"{WORKFLOWS}/{name}"], ci.ctx.repository
     sent = ci.test.dispatches.get(key)
     github: dict[str, object] = {
@@ -48,11 +51,13 @@ def _jobs(
     if sent or not ci.change.is_pull:
         github |= {"ref": f"refs/heads/{ci.ref}", "ref_name": ci.ref, "ref_type": "branch"}
     outputs = (ci.fleet(ci.planned_config.runners.naming.default_prefix) if sent else fleet).outputs
-    return expand(
+    expansion = await asyncio.to_thread(
+        expand,
         workflow,
         github=Partial("github", github),
-        inputs=dispatch.inputs_for(ci, workflow, sent, fleet) if sent else {},
+        inputs=dispatch.inputs_for(ci, workflow, sent, fleet, change) if sent else {},
         load=workflows.get,
         vars=Partial("vars"),
         outputs_of=lambda job, inputs: outputs if is_routing_job(job.name) else None,
-    ).jobs
+    )
+    return expansion.jobs

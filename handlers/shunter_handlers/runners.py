@@ -70,7 +70,7 @@ def requests(ci: Pass) -> dict[str, Request]:
         each.workflow: (each.workflow, fleets.question_of(config.workflows[each.workflow]))
         for each in ci.plan.dispatched
     }
-    if ci.cleared and not pusher_unknown(change, test, announced=ci.head_seen is not None):
+    if ci.cleared and not pusher_unknown(test, ci.head_seen is not None, ci.now):
         asked |= {route.key: (route.workflow, route.question) for route in ci.routes}
     repository, canary = ci.ctx.repository.full_name, config.runners.canary
     return {

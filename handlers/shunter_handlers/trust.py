@@ -3,7 +3,7 @@
 from shunter import App, Call, Context, Pass, Refused
 from shunter.ci.inbox import Approve, needs_runs
 from shunter.ci.people import strangers_among
-from shunter.ci.rules.trust import check_approval
+from shunter.ci.rules.trust import check_approval, check_text_approval, text_of
 from shunter_handlers import cancels
 
 app = App()
@@ -33,6 +33,9 @@ async def check(ci: Pass) -> None:
 
 def approve(ci: Pass, request: Approve) -> None:
     check_approval(request.sha, request.origin, ci.test, ci.state.heads)
+    at = (request.origin and request.origin.at) or request.at
+    check_text_approval(at, ci.change, ci.test, ci.state.edited_at)
+    ci.state.approved_text = text_of(ci.change)
     if not ci.cleared:  # a cancel from before there was anything to cancel
         cancels.lift(ci, *(key for key, each in ci.test.user_cancels.items() if not each.run_id))
     ci.test.approved_by, ci.test.released = request.who, {}

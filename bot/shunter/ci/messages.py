@@ -60,11 +60,21 @@ def needs_approval(head: str, strangers: Sequence[str], github_changes: Sequence
         f"With write access, press **Approve** or comment {approval_command(head)}.",
         "",
         "Approving is as powerful as pushing the commit to a branch yourself: its code runs with "
-        "this repository's secrets. Each push needs a new approval.",
+        "this repository's secrets, and workflows get the title and the description. Each push or "
+        "edit needs a new approval.",
         "",
         *(touched or ["It changes nothing under `.github/`."]),
     ]
     return Blocker(State.WAITING, "Waiting for approval", "\n".join(lines).strip(), "approve")
+
+
+def edit_needs_approval(head: str) -> Blocker:
+    detail = (
+        "The title or the description has changed since this commit was approved, and workflows "
+        "get both. Nothing more is dispatched until someone with write access has read them, and "
+        f"presses **Approve** or comments {approval_command(head)}."
+    )
+    return Blocker(State.WAITING, "Waiting for approval", detail, "approve")
 
 
 def refused_branch(branch: str, refusal: str) -> Blocker:

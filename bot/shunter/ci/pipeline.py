@@ -106,8 +106,10 @@ class Pass:
     @property
     def plan(self) -> Plan:
         matches = self.test.inputs.matches if self.test.inputs else ()
-        draft = not self.test.ready
-        return make_plan(matches, self.planned_config, self.change, self.test.requested, draft)
+        draft, actions = not self.test.ready, {each.action for each in self.test.events}
+        return make_plan(
+            matches, self.planned_config, self.change, self.test.requested, draft, actions
+        )
 
     @property
     def people(self) -> tuple[str, ...]:
@@ -118,10 +120,17 @@ class Pass:
         """Whether this very head is trusted or approved."""
         return trust.is_cleared(self.test, self.people)
 
+    @property
+    def text_unapproved(self) -> bool:
+        """Whether a stranger's title or body has changed since the head was approved."""
+        return trust.text_unapproved(self.change, self.test, self.state)
+
     def wait_for(self, workflow: str) -> gate.Wait | None:
         """Why that workflow may not start now, and until when. None if it may."""
+        sent = self.test.dispatches.get(workflow)
+        cleared = self.cleared and not (sent and sent.unsent and self.text_unapproved)
         debounce = gate.debounce(self.test, self.head_seen, self.planned_config)
-        return gate.wait_for(workflow, self.test, self.cleared, debounce, self.config, self.now)
+        return gate.wait_for(workflow, self.test, cleared, debounce, self.config, self.now)
 
     @property
     def routes(self) -> list[Route]:

@@ -80,6 +80,16 @@ class Moment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     body: str = ""  # a digest
 
 
+class PullEvent(Struct, frozen=True, omit_defaults=True):
+    """What a dispatch tells its workflow in place of `github.event`."""
+
+    action: str
+    label: str = ""
+    before: str = ""  # the head that a push replaced
+    changes: dict[str, str] = {}  # what an edit changed; for `base`, with the old one
+    serial: int = 0  # its place among a head's events
+
+
 class RunRoles(Struct, frozen=True):
     fingerprint: str  # of the change that they were worked out for
     roles: dict[str, JobRole | None]  # by job name
@@ -94,6 +104,7 @@ class WorkflowMatch(Struct, frozen=True, omit_defaults=True):
     mode: Literal["dispatch", "await", "ask", "never"] = "never"
     reason: str = ""  # Markdown: why its trigger does not apply
     by_push: bool = False  # the awaited run is the one for the push to the head's branch
+    by_event: bool = False  # its filters apply, but only a label or an edit starts it
     for_other_base: bool = False  # GitHub starts it only for other base branches
     obstacle: str = ""  # Markdown: why its run is not going to come
     filtered: bool = False  # its own filters leave the change out, whatever `require` says
@@ -155,6 +166,8 @@ class Dispatch(RunStart, kw_only=True, omit_defaults=True):
     takes_prefix: bool = field(default=False, name="uses_fleet")
     takes_table: bool = False
     overrides: dict[str, str] = field(default_factory=dict)  # inputs from a command or handler
+    event: PullEvent | None = None  # None is the one that began the test
+    labels: tuple[str, ...] | None = None  # as first sent; None if its inputs hold none
     not_before: float = 0.0
     run_id: int | None = None
     stale_starts: int = field(default=0, name="misfires")  # GitHub saw an old branch, or none
@@ -242,6 +255,13 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     # conditions
     roles: dict[int, RunRoles] = field(default_factory=dict)  # by run id
     redispatched: dict[str, str] = field(default_factory=dict)  # for which fingerprint
+
+    # triggers
+    began_with: PullEvent | None = None
+    events: tuple[PullEvent, ...] = ()  # since then
+    handled: dict[str, int] = field(default_factory=dict)  # the last `serial`, by workflow
+    # By workflow: a digest of its nonce and the labels, and the jobs that those leave out.
+    unwanted_jobs: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
 
     # trust
     vetted: tuple[str, ...] | None = None  # the people whom `strangers` was worked out for
@@ -356,6 +376,12 @@ class LaneState(Struct, kw_only=True, omit_defaults=True):
     test: HeadTest | None = field(default=None, name="round")
     heads_seen: list[HeadSeen] = field(default_factory=list, name="sightings")
     heads: list[str] = field(default_factory=list)  # all that it is known to have had
+
+    # triggers
+    edited_at: float = 0.0  # GitHub's time, by which the title or the body had last changed
+
+    # trust
+    approved_text: str = ""  # a digest of the title and the body, as of the last approval
 
     # runners
     runners: Choice | None = None  # from `/ci runners`

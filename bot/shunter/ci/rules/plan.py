@@ -1,11 +1,12 @@
 """Which workflows apply to a change, and why the others do not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from shunter import globs
+from shunter.ci.rules.triggers import runs_on_commits, types_of
 from shunter.ci.state import Change, WorkflowMatch
 from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.fleet.routing import Question
@@ -146,8 +147,9 @@ def make_plan(
     change: Change,
     requested: Mapping[str, str],
     draft: bool,
+    actions: Collection[str] = (),
 ) -> Plan:
-    """Add what can change under one head: labels, the draft flag and people's requests."""
+    """Add what can change under one head: labels, events, the draft flag and people's requests."""
     workflows, left_out = [], []
     for match in matches:
         workflow = match.workflow
@@ -161,11 +163,14 @@ def make_plan(
         if listed is not None and match.mode != "never":
             label = _matching_label(listed, change.labels)
             runs_drafts = config.drafts if listed.drafts is None else listed.drafts
+            happened = [each for each in types_of(listed) if each in actions]
             why = None
             if workflow in requested:
                 why = f"asked for by {text(requested[workflow])}"
             elif match.mode == "dispatch" and (runs_drafts or not draft):
                 why = ""
+            elif match.by_event and (runs_drafts or not draft) and happened:
+                why = f"on {listing(happened)}"
             elif label is not None:
                 why = f"label {code(label)}"
             if why is not None:
@@ -243,6 +248,9 @@ def _match(
     # On a branch from before the conversion, the file's own filters decide.
     if filters is not None and (native is None or file.dispatchable):
         reason = _miss(filters, trigger)
+        if not reason and kind == "pull_request" and not runs_on_commits(listed):
+            reason = f"it starts only on {listing(list(types_of(listed)))}"
+            return WorkflowMatch(workflow, file.name, "ask", reason, by_event=True)
         if not reason:
             return WorkflowMatch(workflow, file.name, "dispatch")
     if kind != "pull_request":

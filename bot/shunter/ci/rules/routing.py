@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from shunter.ci import timing
 from shunter.ci.rules.plan import WorkflowTriggers
 from shunter.ci.state import Change, HeadTest
 from shunter.fleet.routing import Question, is_routing_job
@@ -57,9 +58,10 @@ def routes_of(change: Change, test: HeadTest, facts: RunFacts, default_branch: s
     ]
 
 
-def pusher_unknown(change: Change, test: HeadTest, announced: bool) -> bool:
-    """Only the webhook tells who pushed to a fork, and that may be a stranger."""
-    return test.pushed and change.fork and not announced and test.approved_by is None
+def pusher_unknown(test: HeadTest, announced: bool, now: float) -> bool:
+    """Only the webhook tells who pushed, and that may be a stranger."""
+    awaited = test.pushed and not announced and now < test.began_at + timing.WEBHOOK_LAG
+    return awaited and test.approved_by is None
 
 
 def summary(decisions: Sequence[tuple[str, Decision]]) -> str:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from shunter.ci.inbox import Denied, HeadSeen, Origin
-from shunter.ci.state import Change, HeadTest
+from shunter.ci.state import Change, HeadTest, LaneState
 from shunter.markdown import code
+from shunter.results.checks import digest
 from shunter.results.facts import Run
 
 _ABBREVIATED_SHA = re.compile(r"[0-9a-f]{7,64}")
@@ -38,6 +39,30 @@ def _is_from(run: Run, change: Change) -> bool:
 
 def is_cleared(test: HeadTest, people: Sequence[str]) -> bool:
     return test.approved_by is not None or (test.vetted == people and not test.strangers)
+
+
+def text_of(change: Change) -> str:
+    return digest(change.title, change.body)
+
+
+def text_unapproved(change: Change, test: HeadTest, state: LaneState) -> bool:
+    """Workflows get the title and the body as inputs, so a stranger's needs approval too."""
+    if test.approved_by is None or not state.edited_at or _has_trusted_author(change, test):
+        return False
+    return state.approved_text != text_of(change)
+
+
+def check_text_approval(at: float, change: Change, test: HeadTest, edited_at: float) -> None:
+    """Raises `Denied` if the approval may be older than the text. GitHub counts whole seconds."""
+    if edited_at and int(at) <= edited_at and not _has_trusted_author(change, test):
+        raise Denied(
+            "The title or the description changed around the time of your approval. "
+            f"Read them again, and comment {approval_command(test.head)}."
+        )
+
+
+def _has_trusted_author(change: Change, test: HeadTest) -> bool:
+    return test.vetted is not None and change.author not in test.strangers
 
 
 def approval_command(head: str) -> str:

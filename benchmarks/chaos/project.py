@@ -11,6 +11,7 @@ SMOKE = "smoke.yml"
 TRUNK_LABEL, FLEET_LABEL, FLEET_PREFIX = "ciflow/trunk", "runner/lf", "lf."
 MAIN, RELEASE = "main", "release"
 TAKE_A_FLEET = (PULL, TRUNK)
+AFTER = {CUDA: (LINT, PULL)}
 RETRIED_UNASKED = "win-build"
 PILOT = "pilot"  # whom the rollout puts on the other fleet
 STARVED_AFTER = 10 * MINUTE
@@ -84,6 +85,7 @@ workflows:
   {CUDA}:
     on:
       pull_request: {{paths: ["cuda/**"]}}
+    after: [{", ".join(AFTER[CUDA])}]
   {BENCH}:
     command_inputs: [suite]
 runners:

@@ -105,6 +105,8 @@ class Workflow:
     push: Literal["", "main", "any"] = ""
     # A `twin` group holds the `push` run and the `pull_request` run of a branch.
     concurrency: Literal["", "wait", "cancel", "twin"] = ""
+    after: tuple[str, ...] = ()  # only for a dispatched one
+    cancels_others: bool = False  # listed under `cancel_on_failure`
 
     def applies(self, base: str, folders: frozenset[str], labels: frozenset[str]) -> bool:
         """Whether each new commit of such a pull request is to start it."""

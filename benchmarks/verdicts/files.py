@@ -23,11 +23,17 @@ def _dump(document: dict[str, Any]) -> str:
 
 
 def _config(case: Case) -> dict[str, Any]:
-    listed = {each.file: {"on": _listed(each)} for each in case.workflows if each.dispatched}
+    listed = {
+        each.file: {"on": _listed(each)} | _given({"after": list(each.after)})
+        for each in case.workflows
+        if each.dispatched
+    }
     optional = [f"{job.name}*" for each in case.workflows for job in each.jobs if job.optional]
     failures = _given({"optional": optional, "allow": ["base"] * case.allow_base})
     required = [each.file for each in case.workflows if each.required]
-    return _given({"workflows": listed, "require": required, "failures": failures})
+    cancelling = [each.file for each in case.workflows if each.cancels_others]
+    keys = {"require": required, "cancel_on_failure": cancelling, "failures": failures}
+    return _given({"workflows": listed, **keys})
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
+from benchmarks.verdicts.case import Workflow
 from benchmarks.verdicts.oracle import Judgement
 from shunter.simulator import CheckRun
 
@@ -15,6 +16,7 @@ class Kind(Enum):
     NEEDLESS = "Needless block"
     EARLY = "Conclusion on what may yet be harmless"
     UNEXPLAINED = "Cause not named"
+    STAGE = "Stage started early or twice"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,15 @@ def fault_of_write(write: CheckRun, judgement: Judgement, is_current: bool) -> F
         if judgement.must_wait and write.conclusion != "action_required":
             text = f"CI became {write.conclusion}, but only {judgement.blocks[0].text}"
             return Finding(Kind.EARLY, text)
+    return None
+
+
+def fault_of_start(stage: Workflow, starts: int, acts: int, judgement: Judgement) -> Finding | None:
+    """`starts` counts its dispatches on the commit, and `acts` what people did since the first."""
+    if starts == 1 and (unpassed := sorted(judgement.blocked.intersection(stage.after))):
+        return Finding(Kind.STAGE, f"{stage.file} started before {unpassed[0]} had passed")
+    if starts > 1 + acts:
+        return Finding(Kind.STAGE, f"{stage.file} started {starts} times")
     return None
 
 

@@ -1,7 +1,7 @@
 """Makes up a case from a seed."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -83,7 +83,7 @@ def make_case(seed: int) -> Case:
         Act(dice.draw(_PAUSES), dice.draw(verbs), dice.choice(LABELS), int(dice.chance(0.2)))
         for _ in range(dice.randint(0, 4))
     ]
-    return Case(
+    case = Case(
         workflows=tuple(_workflow(dice, letter, allow_base) for letter in letters),
         acts=tuple(acts),
         allow_base=allow_base,
@@ -94,6 +94,14 @@ def make_case(seed: int) -> Case:
         wip=dice.chance(0.15),
         labels=tuple(label for label in LABELS if dice.chance(0.12)),
     )
+    return replace(case, workflows=tuple(_with_stages(dice, case.workflows)))
+
+
+def _with_stages(dice: _Dice, workflows: Sequence[Workflow]) -> Iterator[Workflow]:
+    for index, workflow in enumerate(workflows):
+        earlier = workflows[:index] if workflow.dispatched else ()
+        after = tuple(each.file for each in earlier if dice.chance(0.6))
+        yield replace(workflow, after=after, cancels_others=dice.chance(0.15))
 
 
 def _workflow(dice: _Dice, letter: str, allow_base: bool) -> Workflow:

@@ -45,6 +45,9 @@ class Judgement:
     # Workflows that only Shunter can start, and that it owes a run.
     owed: list[str] = field(default_factory=list)
     uncounted: list[str] = field(default_factory=list)
+    # The workflows that have a block, and those that have a block or a doubt.
+    blocked: set[str] = field(default_factory=set)
+    unsettled: set[str] = field(default_factory=set)
 
     @property
     def must_pass(self) -> bool:
@@ -75,6 +78,10 @@ def judge(
         if applies or not workflow.dispatched:
             _Review(workflow, head, counted, applies, excuses, judgement).judge(now)
             results += _results(counted)
+    # A failure under `cancel_on_failure` may stop any other workflow.
+    stoppers = {each.file for each in case.workflows if each.cancels_others} & judgement.unsettled
+    failed = {job.run.workflow for job in results if job.conclusion == "failure"}
+    judgement.owed = [file for file in judgement.owed if not stoppers & failed - {file}]
     if head.skip_ci:
         judgement.doubts.append("the commit asks to skip CI")
 
@@ -167,9 +174,12 @@ class _Review:
     def _block(self, text: str, job: str = "", *, pending: bool = False) -> None:
         names = (self.workflow.file, job or self.workflow.file)
         reasons = ("approv",) * (not self.head.approved) + ("skip ci",) * self.head.skip_ci
+        self.judgement.blocked.add(self.workflow.file)
+        self.judgement.unsettled.add(self.workflow.file)
         self.judgement.blocks.append(Block(f"{names[1]} {text}", names + reasons, pending))
 
     def _doubt(self, text: str) -> None:
+        self.judgement.unsettled.add(self.workflow.file)
         self.judgement.doubts.append(f"{self.workflow.file} {text}")
 
     def _is_harmless(self, result: simulator.Job) -> bool:
@@ -271,6 +281,8 @@ class _Review:
             self._doubt("needs an approval")
             return
         untested = any(not _results(runs, key) for job in wanted for key in job.keys)
+        if not runs and not self.judgement.unsettled.isdisjoint(self.workflow.after):
+            return
         dropped = not runs or (runs[-1].cancelled_by or "").endswith("[bot]")
         if dropped and untested and not self.head.skip_ci:
             self.judgement.owed.append(self.workflow.file)

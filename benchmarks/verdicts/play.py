@@ -1,6 +1,6 @@
 """Plays a case through the real server, and holds `CI` to the oracle."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.verdicts import oracle
 from benchmarks.verdicts.case import MAIN, RELEASE, Act, Case, Condition, Context, Job
 from benchmarks.verdicts.files import files_of
-from benchmarks.verdicts.findings import Finding, fault_at_rest, fault_of_write
+from benchmarks.verdicts.findings import Finding, fault_at_rest, fault_of_start, fault_of_write
 from benchmarks.verdicts.oracle import Head, Judgement, head_of
 from shunter import App, simulator
 from shunter.simulator import ApiCall, Rig, Run
@@ -44,7 +44,8 @@ class _Player:
         self._repo = rig.github.create_repository("example/project", files_of(case))
         self._heads: dict[str, Head] = {}
         self._trunk: list[Run] = []
-        self._judged = 0
+        self._judged = self._dispatches = self._acts = 0
+        self._starts: dict[tuple[str, str], list[int]] = defaultdict(list)  # `_acts` at each
         self._began = rig.clock.now()
         # A write at the very moment of an act may still answer to what was there before it.
         self._before_act: tuple[float, str, Judgement] | None = None
@@ -53,6 +54,7 @@ class _Player:
         await self._prepare()
         self._open()
         self._rig.github.observe_calls(self._judge_writes)
+        self._rig.github.observe_calls(self._judge_starts)
         for act in self._case.acts:
             await (self._rest() if act.after is None else self._rig.advance(act.after))
             await self._act(act)
@@ -149,6 +151,7 @@ class _Player:
     async def _act(self, act: Act) -> None:
         pull, head = self._pull, self._heads[self._pull.head]
         changes: dict[str, Any] = {}
+        self._acts += 1
         if act.verb == "close and reopen":
             pull.close()
             await self._rig.advance(5)
@@ -227,6 +230,21 @@ class _Player:
                 if raced and not fault_of_write(write, before, is_current):
                     continue
             self._report(finding)
+
+    def _judge_starts(self, call: ApiCall, reply: object) -> None:
+        dispatches = self._repo.dispatches[self._dispatches :] if call.method == "POST" else []
+        self._dispatches += len(dispatches)
+        stages = {each.file: each for each in self._case.workflows if each.after}
+        for dispatch in (each for each in dispatches if each.workflow in stages):
+            stage, sha = stages[dispatch.workflow], dispatch.inputs["head-sha"]
+            starts = self._starts[stage.file, sha]
+            starts.append(self._acts)
+            self._note(f"  {stage.file} is dispatched on {sha[:7]}")
+            self.outcome.counts["Starts of later stages judged"] += 1
+            fault = partial(fault_of_start, stage, len(starts), self._acts - starts[0])
+            before = self._before_act
+            if not (before and before[:2] == (call.at, sha) and not fault(before[2])):
+                self._report(fault(self._judge(sha)))
 
     async def _calm(self) -> None:
         rig, timeline = self._rig, self._rig.github.timeline

@@ -29,6 +29,7 @@ from shunter_handlers import (
     routing,
     runners,
     runs,
+    stages,
     sweep,
     triggers,
     trunk_variable,
@@ -57,7 +58,9 @@ app.steps(
         dispatch.follow_plan,
         triggers.dispatch_again,
         conditions.dispatch_again,
+        stages.cancel_on_failure,
         retries.choose,
+        stages.hold,
         failover.route,
     ],
     # Stop what should not run, whatever has failed so far.

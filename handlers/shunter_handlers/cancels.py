@@ -1,5 +1,7 @@
 """Cancelling runs: those that a person cancels, and those of ours that no longer count."""
 
+from msgspec.structs import replace
+
 from shunter import App, Call, Context, NotFound, Pass, Refused
 from shunter.ci import timing
 from shunter.ci.inbox import Cancel, Denied
@@ -45,16 +47,22 @@ def cancel(ci: Pass, request: Cancel) -> None:
     ci.reply_later(request.origin, "cancel", [each.key for each in running])
 
 
-def hold(ci: Pass, tracked: TrackedRun, by: str) -> None:
+def hold(ci: Pass, tracked: TrackedRun, by: str, *, automatic: bool = False) -> None:
     """Cancel a tracked run, or keep it from starting, until `lift`."""
     run_id = tracked.run.id if tracked.run else None
-    ci.test.user_cancels[tracked.key] = UserCancel(by, run_id, _attempt(ci, run_id))
+    ci.test.user_cancels[tracked.key] = UserCancel(by, run_id, _attempt(ci, run_id), automatic)
 
 
 def lift(ci: Pass, *keys: str) -> None:
     """Let these tracked runs start again."""
     for key in keys:
         ci.test.user_cancels.pop(key, None)
+
+
+def lift_unstarted(ci: Pass) -> None:
+    """Lift people's cancels of what has no run."""
+    cancels = ci.test.user_cancels.items()
+    lift(ci, *(key for key, each in cancels if not each.run_id and not each.automatic))
 
 
 def add(ci: Pass, run_id: int) -> None:
@@ -70,10 +78,8 @@ async def send(ci: Pass) -> None:
     # A person's cancel also covers a run that starts only afterwards.
     for tracked in ci.tracked if ci.testing and ci.test.user_cancels else ():
         if tracked.cancelled_by and tracked.run is not None:
-            attempt = ci.test.user_cancels[tracked.key].attempt
-            ci.test.user_cancels[tracked.key] = UserCancel(
-                tracked.cancelled_by, tracked.run.id, attempt
-            )
+            if cancel := ci.test.user_cancels.get(tracked.key):
+                ci.test.user_cancels[tracked.key] = replace(cancel, run_id=tracked.run.id)
             add(ci, tracked.run.id)
     for run_id, pending in list(ci.state.cancels.items()):
         with ci.independently():

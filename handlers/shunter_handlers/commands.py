@@ -177,6 +177,7 @@ async def _answer(ci: Pass, command: PendingCommand) -> bool:
         ci.reply(command.origin, "noted", _NOT_TESTED)
         return True
     test, runs = ci.test, [each for each in ci.tracked if each.key in command.keys]
+    note = effects.later_stages(runs) if command.action == "start" else ""
     match command.action:
         case "why" | "status":
             write = messages.why_reply if command.action == "why" else messages.status_reply
@@ -193,7 +194,7 @@ async def _answer(ci: Pass, command: PendingCommand) -> bool:
         case "release":
             refusal = effects.released(runs, test.released)
     if refusal is not None:
-        ci.reply(command.origin, "refused" if refusal else "done", refusal)
+        ci.reply(command.origin, "refused" if refusal else "done", refusal or note)
     return refusal is not None
 
 

@@ -119,6 +119,12 @@ def repeat(ci: Pass, workflow: str, *, attempts_used: int = 0) -> Dispatch:
     return new
 
 
+def restart_clock(ci: Pass, workflow: str) -> None:
+    """The wait for an earlier stage counts toward no time-out."""
+    if dispatch := ci.test.dispatches.get(workflow):
+        dispatch.requested_at = ci.now
+
+
 def drop_all(ci: Pass) -> None:
     while ci.test.dispatches:
         _supersede(ci, ci.test.dispatches.pop(next(iter(ci.test.dispatches))))

@@ -79,7 +79,7 @@ def _may_move(ci: Pass, key: str, fallback: Fleet) -> bool:
     """Whether the tracked run may go to the fallback, and the gate would start it."""
     if not failover.has_fallback(key, ci.test, fallback) or ci.test.inputs is None:
         return False
-    if (wait := ci.wait_for(key)) and wait.cause in ("approval", "cancelled"):
+    if (wait := ci.wait_for(key)) and wait.cause in ("approval", "cancelled", "stage"):
         return False
     request, rollout = runners.requests(ci).get(key), ci.test.inputs.rollout
     return request is not None and not rules_out(request, fallback, rollout, ci.config.runners)

@@ -8,7 +8,7 @@ from shunter.ci.rules.watching import key_of
 from shunter.markdown import code, listing, text
 from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State
-from shunter_handlers import cancels, checks, dispatch, retries
+from shunter_handlers import cancels, checks, dispatch, retries, stages
 
 app = App()
 
@@ -45,6 +45,8 @@ def start(ci: Pass, request: Start) -> list[str]:
             is_named = workflow in names and request.patterns
             given = inputs[workflow] if is_named or request.inputs else None
             dispatch.add_to_plan(ci, workflow, request.who, given)
+            if is_named and request.origin:
+                stages.start_early(ci, workflow)
             if _dispatch(ci, workflow, tracked, again=request.again):
                 started.append(workflow)
         elif tracked is not None and tracked.finished and request.again:
@@ -53,7 +55,8 @@ def start(ci: Pass, request: Start) -> list[str]:
     if started:
         ci.audit("command", f"Run {', '.join(workflows)}", request.who)
     elif request.origin is not None:
-        raise Denied(_why_nothing(workflows, wanted[0][1]))
+        later = (tracked for _, tracked, _, _ in wanted if tracked and tracked.after)
+        raise Denied(_why_nothing(workflows, next(later, wanted[0][1])))
     return started
 
 
@@ -70,6 +73,8 @@ def _named(ci: Pass, request: Start) -> tuple[list[str], list[Selection]]:
 
 
 def _why_nothing(workflows: list[str], first: TrackedRun | None) -> str:
+    if first is not None and first.after:
+        return f"{code(first.workflow)} {first.waiting}."
     if first is not None and (first.run or first.dispatched):
         return f"There is nothing to start: {listing(workflows)} is already under way."
     cause = (first.obstacle or first.waiting) if first else "it is left out of the verdict"
@@ -81,6 +86,8 @@ def _dispatch(ci: Pass, workflow: str, tracked: TrackedRun | None, *, again: boo
     sent, was_cancelled = ci.test.dispatches.get(workflow), workflow in ci.test.user_cancels
     if again:
         cancels.lift(ci, workflow)
+    if workflow in ci.test.stage_waits:
+        return was_cancelled and again
     if sent is None:
         return True
     over = was_cancelled or bool(

@@ -58,6 +58,8 @@ def retry(ci: Pass, request: Retry) -> list[str]:
 def _why_nothing(named: list[TrackedRun], request: Retry) -> str:
     if missing := [each for each in named if each.obstacle]:
         return f"{code(missing[0].workflow)} has no run: {missing[0].obstacle}."
+    if waiting := [each for each in named if each.after and request.patterns]:
+        return f"{code(waiting[0].workflow)} {waiting[0].waiting}."
     where = f" in {code(names, 80)}" if (names := " ".join(request.patterns)) else ""
     return f"Nothing has failed{where}, so there is nothing to retry. `/ci run NAME` runs it anew."
 

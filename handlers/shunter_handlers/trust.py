@@ -37,7 +37,7 @@ def approve(ci: Pass, request: Approve) -> None:
     check_text_approval(at, ci.change, ci.test, ci.state.edited_at)
     ci.state.approved_text = text_of(ci.change)
     if not ci.cleared:  # a cancel from before there was anything to cancel
-        cancels.lift(ci, *(key for key, each in ci.test.user_cancels.items() if not each.run_id))
+        cancels.lift_unstarted(ci)
     ci.test.approved_by, ci.test.released = request.who, {}
     ci.audit("approval", f"Approved {ci.test.head}", request.who)
     held = [each.key for each in ci.tracked if each.run and each.run.held]

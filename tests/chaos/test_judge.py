@@ -12,6 +12,7 @@ from benchmarks.chaos.author import Author, create_project
 from benchmarks.chaos.judge import judge
 from benchmarks.chaos.project import HOUR, MINUTE, TRUNK_LABEL, Fate
 from shunter.ci import pipeline, replies, timing
+from shunter.ci.rules import stages
 from shunter.ci.target import Target
 from shunter.github.repo import RepoAPI
 from shunter.results import verdict
@@ -25,9 +26,9 @@ class Play:
         self.wait, self.faults = rig.advance, rig.github.faults
         self.record = create_project(rig.github)
 
-    async def open(self, fate=Fate.SOUND, origin="branch", labels=(), wait=MINUTE):
+    async def open(self, fate=Fate.SOUND, origin="branch", labels=(), wait=MINUTE, area="src"):
         await self.wait(1)
-        author = Author(self.record, 1, origin=origin, labels=labels, fate=fate)
+        author = Author(self.record, 1, origin=origin, labels=labels, fate=fate, area=area)
         await self.wait(wait)
         return author
 
@@ -48,6 +49,10 @@ async def a_dispatch_acts_and_fails(play):
 
 async def a_commit_is_broken(play):
     await play.open(Fate.BROKEN)
+
+
+async def a_later_stage_applies(play):
+    await play.open(area="cuda")
 
 
 async def a_stranger_opens(play):
@@ -205,6 +210,10 @@ def the_commit_of_a_run_is_not_checked(patch):
     patch(pipeline.Pass, "load_facts", credulous)
 
 
+def stages_do_not_wait(patch):
+    patch(stages, "stage_wait", lambda *arguments: None)
+
+
 def doubtful_checks_are_not_looked_up(patch):
     patch(check_runs, "_look_up", nothing)
 
@@ -218,6 +227,7 @@ CASES = [
     (a_fix_starts_on_the_old_commit, the_commit_of_a_run_is_not_checked, "WRONGLY_GREEN", "before"),
     (a_stranger_opens, everyone_is_trusted, "UNAPPROVED", "dispatched without approval"),
     (a_stranger_is_approved, approvals_are_dropped, "LOST", "never ran"),
+    (a_later_stage_applies, stages_do_not_wait, "EARLY", "before lint.yml had passed"),
     (the_opening_is_lost, no_sweep, "LOST", "no CI check"),
     (a_command_fails_to_arrive, no_redelivery, "LOST", "never asked for again"),
     (a_reply_acts_and_fails, no_replies, "LOST", "call for a reply"),

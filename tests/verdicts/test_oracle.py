@@ -12,6 +12,8 @@ from benchmarks.verdicts.case import Act, Case, Job, Workflow
 from benchmarks.verdicts.findings import Kind
 from benchmarks.verdicts.play import play
 from benchmarks.verdicts.reproduction import describe, shrink
+from shunter.ci.rules import stages
+from shunter.ci.state import StageWait
 from shunter.github.repo import RepoAPI
 from tests.chaos.sabotage import rewrite_checks
 
@@ -23,6 +25,12 @@ def case_of(*jobs, dispatched=True, **keys):
 SOUND = case_of(Job(name="unit-a"))
 WATCHED = case_of(Job(name="unit-a"), dispatched=False)
 BROKEN = case_of(Job(name="unit-a", fails="always"))
+STAGED = Case(
+    workflows=(
+        Workflow(file="a.yml", jobs=(Job(name="unit-a"),)),
+        Workflow(file="b.yml", jobs=(Job(name="unit-b"),), dispatched=True, after=("a.yml",)),
+    )
+)
 
 
 def concluding(before, after):
@@ -40,6 +48,24 @@ def dispatches_go_nowhere(patch):
     patch(RepoAPI, "dispatch", nothing)
 
 
+def stages_do_not_wait(patch):
+    patch(stages, "stage_wait", lambda *arguments: None)
+
+
+def stages_wait_for_ever(patch):
+    patch(stages, "stage_wait", lambda *arguments: StageWait(("a.yml",)))
+
+
+def dispatches_are_doubled(patch):
+    dispatch = RepoAPI.dispatch
+
+    async def twice(*arguments):
+        await dispatch(*arguments)
+        return await dispatch(*arguments)
+
+    patch(RepoAPI, "dispatch", twice)
+
+
 def checks_say_nothing(patch):
     rewrite_checks(patch, lambda body: body | {"output": {"title": "Done", "summary": "Done."}})
 
@@ -50,6 +76,9 @@ CASES = [
     (SOUND, concluding("success", "failure"), Kind.NEEDLESS, "should pass"),
     (SOUND, dispatches_go_nowhere, Kind.NEEDLESS, "a.yml is not run"),
     (WATCHED, concluding(None, "failure"), Kind.EARLY, "became failure"),
+    (STAGED, stages_do_not_wait, Kind.STAGE, "b.yml started before a.yml had passed"),
+    (STAGED, dispatches_are_doubled, Kind.STAGE, "b.yml started 2 times"),
+    (STAGED, stages_wait_for_ever, Kind.NEEDLESS, "b.yml is not run"),
     (BROKEN, checks_say_nothing, Kind.UNEXPLAINED, "unit-a has failed"),
 ]
 

@@ -1,6 +1,15 @@
 """Judges a finished run by what GitHub saw. It imports nothing of the bot and reads no store."""
 
-from benchmarks.chaos.judge import branches, duplicates, events, fleets, leftovers, trust, verdicts
+from benchmarks.chaos.judge import (
+    branches,
+    duplicates,
+    events,
+    fleets,
+    leftovers,
+    stages,
+    trust,
+    verdicts,
+)
 from benchmarks.chaos.judge.findings import Finding, Kind
 from benchmarks.chaos.record import Record
 
@@ -28,6 +37,7 @@ _RULES = {
     ),
     Kind.WRONGLY_GREEN: (verdicts.unearned_passes, branches.unearned_passes),
     Kind.UNAPPROVED: (trust.unapproved_commits,),
+    Kind.EARLY: (stages.early_starts,),
     Kind.STUCK: (leftovers.open_checks,),
     Kind.LEFT_OVER: (leftovers.stray_branches, leftovers.unwanted_runs),
 }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from benchmarks.chaos.judge import facts
+from benchmarks.chaos.judge import facts, stages
 from benchmarks.chaos.judge.facts import DONE, REFUSED
 from benchmarks.chaos.project import BENCH, PULL, RETRIED_UNASKED
 from benchmarks.chaos.record import Command, Record, Story
@@ -24,6 +24,8 @@ def untested_heads(record: Record, story: Story) -> Iterator[str]:
     for workflow in sorted(shape.dispatched):
         run = standing.get(workflow)
         if facts.dispatch_kept_failing(story, workflow):
+            continue
+        if stages.is_kept_back(workflow, standing):
             continue
         if run is None or run.conclusion == "cancelled":
             yield f"{workflow} never ran to its end on the head"

@@ -10,6 +10,7 @@ class Kind(Enum):
     WRONG_VERDICT = "Wrong final verdicts"
     WRONGLY_GREEN = "Unearned passes, at any time"
     UNAPPROVED = "Unapproved commits"
+    EARLY = "Stages started early"
     STUCK = "Stuck checks"
     LEFT_OVER = "Left-over branches or runs"
 

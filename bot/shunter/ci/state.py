@@ -210,11 +210,19 @@ class Diversion(Struct, frozen=True):
 
 
 class UserCancel(Struct, frozen=True):
-    """A person's cancel. It stands until a retry, whatever the run's own conclusion."""
+    """A cancel on request. It stands until a retry, whatever the run's own conclusion."""
 
     by: str
     run_id: int | None = None
     attempt: int = 1
+    automatic: bool = False  # by `cancel_on_failure`, so it ends with the failure
+
+
+class StageWait(Struct, frozen=True):
+    """The workflows under `after` that keep a later one from starting."""
+
+    after: tuple[str, ...]
+    failed: bool = False  # otherwise they are under way
 
 
 class PendingCancel(Struct, kw_only=True, omit_defaults=True):
@@ -309,6 +317,11 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
 
     # evidence
     merged_into: dict[int, str] = field(default_factory=dict)  # the base commit, by watched run
+
+    # stages
+    stage_waits: dict[str, StageWait] = field(default_factory=dict)  # by workflow
+    stages_begun: list[str] = field(default_factory=list)  # dispatched, or asked for by name
+    cancelled_for: list[tuple[int, int]] = field(default_factory=list)  # failed runs, and attempts
 
     # retries
     reruns: dict[str, Rerun] = field(default_factory=dict)  # by `TrackedRun.key`

@@ -28,7 +28,7 @@ from shunter.config.types import (
     TrustConfig,
     WatchConfig,
 )
-from shunter.config.workflow_keys import PATTERN, WORKFLOW
+from shunter.config.workflow_keys import PATTERN, WORKFLOW, WORKFLOW_FILE
 from shunter.joblogs import KINDS, LogRule, check_rules
 
 _NAME = "[A-Za-z0-9][A-Za-z0-9_-]*"
@@ -181,11 +181,6 @@ _WATCH = Section(
     {"ignore": Key(ListOf(PATTERN), "Patterns on workflow files to leave out of the verdict.")},
 )
 
-_WORKFLOW_FILE = Text(
-    "a workflow's file name",
-    "Write the name as it is in .github/workflows, such as `pull.yml`, with no folder or pattern.",
-    r"[^/\\*?\x00-\x1f]+\.ya?ml",
-)
 _PLATFORM = Text(
     "a name for a platform",
     "Use at most 50 letters, digits, spaces, `.`, `+`, `_` and `-`.",
@@ -198,10 +193,13 @@ CONFIG = Section(
         # It is no field of `Config`: merging removes it before the keys are read.
         "extends": Key(EXTENDS, "A config of the same owner to build on: OWNER/NAME[:PATH]."),
         "workflows": Key(
-            MapOf(_WORKFLOW_FILE, WORKFLOW), "The workflows that Shunter starts, by file name."
+            MapOf(WORKFLOW_FILE, WORKFLOW), "The workflows that Shunter starts, by file name."
         ),
         "require": Key(
-            ListOf(_WORKFLOW_FILE), "Workflows that must pass on the head, whatever starts them."
+            ListOf(WORKFLOW_FILE), "Workflows that must pass on the head, whatever starts them."
+        ),
+        "cancel_on_failure": Key(
+            ListOf(WORKFLOW_FILE), "When one of these fails for good, the other runs are cancelled."
         ),
         "runners": Key(RUNNERS, "How the runner fleet is picked."),
         "platforms": Key(

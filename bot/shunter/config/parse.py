@@ -1,11 +1,12 @@
 """Reading `.github/shunter.yml`, and describing it to editors."""
 
 from contextlib import suppress
+from graphlib import CycleError
 from typing import Any
 
 from shunter.config.extends import EXTENDS, BaseConfig, BaseRef, in_own_file, merge
 from shunter.config.keys import CONFIG
-from shunter.config.shapes import Place, Refused, TooManyErrors, mapping
+from shunter.config.shapes import Place, Refused, TooManyErrors, mapping, quote
 from shunter.config.types import CONFIG_PATH, Config
 from shunter.problems import InputError, Problem, work_limit
 from shunter.yamldoc import MAX_STEPS, YamlMap, decode_text, dump_yaml, load_yaml
@@ -36,11 +37,23 @@ def read_config(
     config = None
     with suppress(Refused, TooManyErrors):
         config = CONFIG.read(document, place)
+        assert isinstance(config, Config)
+        _refuse_cycle(config, document, place)
     problems = sorted(
         map(in_own_file, [*place.errors, *place.warnings]),
         key=lambda problem: (problem.file != file, problem.line or 0),
     )
     return (config if isinstance(config, Config) and not place.errors else None), problems
+
+
+def _refuse_cycle(config: Config, document: Any, place: Place) -> None:
+    try:
+        _ = config.in_stage_order
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        chain = " after ".join(map(quote, cycle[:10]))
+        here = place.at(document["workflows"][cycle[0]].line_of("after"))
+        here.report(f"`after` has a cycle, so nothing in it would start: {chain}.", "Remove one.")
 
 
 def config_in_force(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from typing import Literal
 
 from shunter.joblogs import Kind, LogRule
@@ -33,6 +34,7 @@ class WorkflowConfig:
     eligible_experiments: tuple[str, ...] = ()
     opt_out_experiments: tuple[str, ...] = ()
     drafts: bool | None = None  # None follows the top-level `drafts`
+    after: tuple[str, ...] = ()  # workflow file names that must pass before it is dispatched
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,3 +128,10 @@ class Config:
     debounce: float = 5.0  # how long a new push must stand before it runs
     timeout: float = 26 * 3600.0  # silence after which work counts as stuck
     require: tuple[str, ...] = ()  # workflow file names that must pass, whatever starts them
+    cancel_on_failure: tuple[str, ...] = ()  # file names whose failure cancels the other runs
+
+    @property
+    def in_stage_order(self) -> list[str]:
+        """Workflows, each behind those that it is `after`. Raises `graphlib.CycleError`."""
+        earlier = {name: each.after for name, each in self.workflows.items()}
+        return list(TopologicalSorter(earlier).static_order())

@@ -26,6 +26,11 @@ from shunter.workflows.filters import scalar_text
 from shunter.yamldoc import YamlList, YamlMap
 
 PATTERN = Text("a pattern", "Write text in which `*` matches anything.")
+WORKFLOW_FILE = Text(
+    "a workflow's file name",
+    "Write the name as it is in .github/workflows, such as `pull.yml`, with no folder or pattern.",
+    r"[^/\\*?\x00-\x1f]+\.ya?ml",
+)
 
 # With any of these, or with no `types` at all, every new commit runs.
 COMMIT_TYPES = ("opened", "synchronize", "reopened", "ready_for_review")
@@ -145,6 +150,7 @@ WORKFLOW = Section(
     WorkflowConfig,
     {
         "on": Key(_On(), "When the workflow applies. Without it, only `/ci run` starts it."),
+        "after": Key(ListOf(WORKFLOW_FILE), "Workflows that must pass before this one starts."),
         "inputs": Key(
             MapOf(_input_name((RUN_INPUT,), "an input that the config can set"), _InputValue()),
             "Further inputs to send. A value may hold `${{ }}` expressions over `ci.label-type`, "

@@ -89,7 +89,8 @@ def workflow_line(result: WorkflowResult) -> str:
     attempt = f"attempt {run.attempt}" if run and run.attempt > 1 else ""
     notes = "; ".join(filter(None, [tracked.why, attempt]))
     status = result.remark or _WORDS[result.state]
-    return f"{_SIGNS[result.state]} {name}: {status}" + (f" ({notes})" if notes else "")
+    sign = "⏸️" if tracked.after else _SIGNS[result.state]
+    return f"{sign} {name}: {status}" + (f" ({notes})" if notes else "")
 
 
 def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
@@ -98,7 +99,8 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
     troubled = [
         result
         for result in verdict.results
-        if result.remark and result.state not in (State.PASSED, State.PENDING)
+        if (result.remark and result.state not in (State.PASSED, State.PENDING))
+        or result.tracked.kept_back
     ]
     platforms = {job.id: each.name for each in verdict.platforms for job in each.jobs}
     lead = [
@@ -124,9 +126,9 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
         for result in verdict.results
     ]
     retries = [result.tracked.retrying or result.retry_due for result in verdict.results]
-    settled = all(result.tracked.finished for result in verdict.results)
+    settled = all(result.tracked.finished or result.tracked.kept_back for result in verdict.results)
     outline = digest(plan, retries, details, settled and summary)
-    title = line(_title(verdict, details), 250)
+    title = line(_title(verdict, details) + _later_stages(verdict, details), 250)
     places = annotations(failures)
     return Check(
         details.name, state, title, summary, outline, digest(lead, places), buttons, places
@@ -171,7 +173,8 @@ def _title(verdict: Verdict, details: CheckDetails) -> str:
         if labels := [name for each in verdict.results for name in each.tracked.starved_labels]:
             return f"No runner picks up {', '.join(dict.fromkeys(labels))}"
         if not verdict.platforms:
-            return f"Starting {', '.join(each.tracked.workflow for each in verdict.results)}"
+            first = [each.tracked for each in verdict.results if not each.tracked.after]
+            return f"Starting {', '.join(each.workflow for each in first)}".rstrip()
         counts = [f"{_count(passed, 'job')} passed"]
         counts += [f"{running} in progress"] if running or not queued else []
         counts += [f"{queued} queued"] if queued else []
@@ -188,6 +191,16 @@ def _title(verdict: Verdict, details: CheckDetails) -> str:
     title = f"{_WORDS[state].capitalize()}: {', '.join(culprits)}"
     unfinished = any(each.tracked.running and not each.tracked.stuck for each in verdict.results)
     return f"{title} (still running)" if unfinished and state is State.FAILED else title
+
+
+def _later_stages(verdict: Verdict, details: CheckDetails) -> str:
+    """The end of the title."""
+    waiting = [each.tracked for each in verdict.results if each.tracked.after]
+    if unstarted := [each.workflow for each in waiting if each.kept_back]:
+        return f"; {', '.join(unstarted)} did not run"
+    if not waiting or details.override:
+        return ""
+    return f"; {waiting[0].workflow} waits for {', '.join(waiting[0].after)}"
 
 
 def _platform_check(platform: Platform) -> Check:

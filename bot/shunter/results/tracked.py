@@ -23,6 +23,8 @@ class TrackedRun:
     evidence: Evidence = field(default_factory=Evidence)
     waiting: str = ""  # why there is no run yet
     obstacle: str = ""  # why there will be none
+    after: tuple[str, ...] = ()  # the earlier stages that it waits for
+    kept_back: bool = False  # they did not pass
     retrying: bool = False
     retry_refused: bool = False  # by GitHub, for this attempt
     cancelled_by: str = ""

@@ -27,6 +27,7 @@ from shunter.validate.lines import line_of
 from shunter.validate.matrices import broken_matrices
 from shunter.validate.names import clashing_jobs, dangling_names
 from shunter.validate.required import required_problems, waiting_jobs
+from shunter.validate.stages import stage_problems
 from shunter.validate.triggers import (
     double_starts,
     fired_by_our_branches,
@@ -132,6 +133,7 @@ class _Repository:
         self.reading = CONFIG_PATH
         yield from dangling_names(config, root, self._names)
         yield from required_problems(config, root, self._names, self._workflows)
+        yield from stage_problems(config, root, self._names, self._workflows)
         for workflow in self._workflows.values():
             if (counts := counted(workflow, config)) and counts.counts != "no":
                 for each in self._with_callees(workflow):

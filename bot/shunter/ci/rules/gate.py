@@ -12,8 +12,8 @@ from shunter.durations import HOUR, MINUTE
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    cause: Literal["approval", "cancelled", "branch", "pause", "merge"]
-    until: float | None = None  # when to try again; None if only a person can end the wait
+    cause: Literal["approval", "cancelled", "stage", "branch", "pause", "merge"]
+    until: float | None = None  # when to try again; None if only an event can end the wait
 
 
 def wait_for(
@@ -24,6 +24,8 @@ def wait_for(
         return Wait("approval")
     if workflow in test.user_cancels:
         return Wait("cancelled")
+    if workflow in test.stage_waits:
+        return Wait("stage")
     if test.branch_refusal:
         return Wait("branch")
     dispatch = test.dispatches.get(workflow)

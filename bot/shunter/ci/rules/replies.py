@@ -24,7 +24,13 @@ def started(runs: Sequence[TrackedRun], asked: int, blocker: Blocker | None) -> 
         causes.append(text(blocker.title))
     if causes:
         return f"Not started. {'; '.join(causes[:5]).rstrip('.')}."
-    return "" if all(each.run is not None and not each.retrying for each in runs) else None
+    begun = (each.after or (each.run is not None and not each.retrying) for each in runs)
+    return "" if all(begun) else None
+
+
+def later_stages(runs: Sequence[TrackedRun]) -> str:
+    """What a command did not start. An earlier stage can take hours, so the reply does not wait."""
+    return " ".join(f"{code(each.workflow)} {each.waiting}." for each in runs if each.after)
 
 
 def cancelled(

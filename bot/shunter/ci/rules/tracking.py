@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from shunter.ci import timing
+from shunter.ci.rules import stages
 from shunter.ci.rules.gate import Wait
 from shunter.ci.rules.plan import Plan, PlannedWorkflow
 from shunter.ci.rules.watching import is_ignored, key_of, tested_base, watched_runs
@@ -22,6 +23,7 @@ from shunter.results.tracked import TrackedRun
 _WAITS = {
     "approval": "waits for approval",
     "cancelled": "cancelled",
+    "stage": "waits for an earlier stage",
     "branch": "waits for its branch",
     "pause": "not started yet",
     "merge": "waits for GitHub's test merge",
@@ -67,7 +69,9 @@ def track_runs(
         if jobs := starved_jobs(tracked, needs := test.needs.get(tracked.key), health, now):
             labels = sorted({job_pool(job, needs) for job in jobs})
             tracked = replace(tracked, starved_labels=tuple(labels))
-        under_way = tracked.run is not None or tracked.key in test.dispatches
+        under_way = (
+            tracked.run is not None or tracked.key in test.dispatches.keys() - test.stage_waits
+        )
         if under_way and not tracked.finished and now >= deadline(tracked, test, config.timeout):
             tracked = replace(tracked, stuck=True)
         result.append(tracked)
@@ -127,6 +131,10 @@ def _dispatched(
     tracked = TrackedRun(
         workflow, workflow, planned.name, True, True, why=planned.why, waiting=waiting
     )
+    if wait and wait.cause == "stage":
+        stage = test.stage_waits[workflow]
+        waiting = stages.describe(workflow, stage)
+        return replace(tracked, waiting=waiting, after=stage.after, kept_back=stage.failed)
     dispatch = test.dispatches.get(workflow)
     if dispatch is None:
         return tracked

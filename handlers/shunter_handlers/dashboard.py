@@ -91,6 +91,9 @@ def _card(ci: Pass, section: Section, verdict: Verdict, overall: Check) -> Card:
         change = replace(change, title=run.title, url=f"{site}/commit/{change.head}")
     over = overall.state is not State.PENDING and all(tracked.finished for tracked in tracked_runs)
     began_at, dispatches = ci.test.began_at, ci.test.dispatches.values()
+    routed = {
+        ci.test.answered[each.key][0] for each in tracked_runs if each.key in ci.test.answered
+    }
     return Card(
         section=section,
         change=change,
@@ -111,7 +114,7 @@ def _card(ci: Pass, section: Section, verdict: Verdict, overall: Check) -> Card:
             )
             for each in verdict.platforms
         ),
-        fleets=tuple(sorted({each.fleet for each in dispatches if each.uses_fleet})),
+        fleets=tuple(sorted({each.fleet for each in dispatches if each.uses_fleet} | routed)),
     )
 
 

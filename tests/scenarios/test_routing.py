@@ -166,3 +166,24 @@ async def test_a_run_is_not_cancelled_before_its_new_answer_is_posted(rig):
 async def test_a_repository_with_no_routing_job_gets_no_such_check(rig):
     repo = await watch(rig, {"ci.yml": native("CI jobs", job("unit"))}, RUNNERS + ROLLED_OUT)
     assert CHECK_NAME not in (await finished(rig, repo)).verdicts
+
+
+async def test_a_move_in_the_queue_never_shows_the_cancelled_attempt_as_a_failure(rig):
+    jobs = JOBS + job("all-green", "slim", needs="unit", if_="always()")
+    repo = await project(rig, ROLLED_OUT + FAILOVER, ci=native("CI jobs", jobs, EVENTS))
+    pull = await finished(rig, repo)
+    repo.fail_jobs("all-green", times=1)
+    rig.github.runners.starve("linux-8core")
+    group = pull.enqueue()
+    await rig.finish()
+    assert used(repo.runs[-1]) == ["linux-8core", "ubuntu-latest"]
+    assert {each.conclusion for each in group.check_writes if each.name == "CI"} == {
+        None,
+        "success",
+    }
+
+
+async def test_a_routing_job_alone_is_no_evidence(rig):
+    jobs = route() + job("unit", LINUX, needs="shunter-route", if_="false")
+    pull = await finished(rig, await project(rig, "require: [ci.yml]\n", ci=native("CI", jobs)))
+    assert (pull.runs[0].state, pull.verdicts["CI"]) == ("success", "failure")

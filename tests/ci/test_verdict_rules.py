@@ -115,6 +115,13 @@ def test_a_failure_is_red_at_once_only_if_it_cannot_be_tolerated(may_fail, expec
     assert state(run(1, None, "a:failure b:", a=role("a", may_fail=may_fail))) is expected
 
 
+def test_a_harmless_failure_needs_a_passed_job_on_the_commit_and_not_in_its_own_workflow():
+    tolerated = run(1, "success", "a:failure")
+    other = replace(run(2, "success", "b:success"), workflow="other.yml")
+    assert judge([tolerated], Config()).state is State.FAILED
+    assert judge([tolerated, other], Config()).state is State.PASSED
+
+
 def test_a_run_that_failed_does_not_pass_on_the_files_word_alone():
     tracked = run(1, "failure", "a:failure b:success", a=role("a", may_fail=True))
     assert state(tracked) is State.FAILED

@@ -132,6 +132,18 @@ async def test_a_rerun_whose_webhooks_are_all_lost_ends_the_pass_in_half_an_hour
     assert pull.check().conclusion != "success"
 
 
+async def test_a_repository_first_seen_by_a_clock_that_was_ahead_is_swept_all_the_same(rig):
+    repo = await create(rig)
+    store, key = rig.server.store, f"repository/{repo.id}"
+    record = await store.get(key, dict)
+    await store.put(key, record | {"since": record["since"] + 8 * HOUR})
+    await store.delete(f"r/{repo.id}/census")
+    rig.github.faults.drop_webhooks("pull_request.opened")
+    pull = repo.open_pull_request()
+    await rig.advance(31 * MINUTE)
+    assert sent(pull) == ["pull.yml"]
+
+
 async def test_low_quota_does_not_put_off_the_sweep(rig):
     repo = await create(rig)
     pull = await finished(rig, repo)

@@ -27,13 +27,11 @@ def lacks_evidence(
     own = [each for each in everything if each.workflow == tracked.workflow]
     if tracked.required and not any(each.passed or not each.finished for each in own):
         return "`require` lists it, and none of its jobs has passed"
-    only_optional = all(failure.kind == "optional" for failure in failures)
+    # A run whose every job lost its runner has tested nothing, whatever the others did.
+    never_ran = any(failure.kind == "infrastructure" for failure in failures)
     tested = any(each.passed or not each.finished for each in everything)
-    return (
-        "no job passed, so nothing was tested"
-        if failures and not (only_optional and tested)
-        else ""
-    )
+    is_empty = never_ran or (failures and not tested)
+    return "no job passed, so nothing was tested" if is_empty else ""
 
 
 # 2. A skip is judged by its cause.

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _REMOVAL_REMEMBERED = 8 * 24 * 3600.0  # longer than GitHub can redeliver
 _RECHECK_DELAY = 60.0
+_CLOCK_SLACK = 60.0
 
 
 class ListedRepository(models.Repository, frozen=True):
@@ -82,9 +83,13 @@ class Repositories:
         if event.installation is None:
             return known or await self.get(seen.id)
         installation = event.installation.id
-        if known and _agrees(known, seen, installation):
+        if known and _agrees(known, seen, installation) and not self._is_from_future(known):
             return known
         record = await self.get(seen.id)
+        if record and self._is_from_future(record):
+            record = replace(record, since=self._clock.now() - _CLOCK_SLACK)
+            await self._store.put(record_key(record.id), record)
+            self._store.wake(str(Lane("repo", record.id)))
         if record and _agrees(record, seen, installation):
             return record
         if await self._was_removed(installation, seen.id):
@@ -119,6 +124,10 @@ class Repositories:
         """Read this installation from GitHub again in a minute."""
         lane = Lane("installation", installation)
         self._store.wake(str(lane), self._clock.now() + _RECHECK_DELAY)
+
+    def _is_from_future(self, record: RepositoryRecord) -> bool:
+        """Our clock was ahead when it was first seen, so new pull requests would pass for old."""
+        return record.since > self._clock.now() + _CLOCK_SLACK
 
     async def _was_removed(self, installation: int, repository_id: int) -> bool:
         return bool(await self._store.get(_removal_key(installation, repository_id), bool))

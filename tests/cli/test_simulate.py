@@ -201,7 +201,8 @@ def test_the_demo_tells_the_whole_story_in_order():
         "test_softmax_half",
         "Assumed",
     ]
-    assert re.search(".*".join(map(re.escape, story)), result.output, re.DOTALL), result.output
+    unwrapped = " ".join(result.output.split())
+    assert re.search(".*".join(map(re.escape, story)), unwrapped), result.output
     final = re.findall(r"CI / (\S+) +(success|failure)", result.output)
     assert [name for name, state in final if state == "failure"] == ["windows"]
     assert len(final) == 7

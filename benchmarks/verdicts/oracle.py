@@ -93,7 +93,9 @@ def judge(
             each.types or each.dispatched or each.required for each in case.workflows
         ):
             under_way = any(each.pending for each in judgement.blocks)
-            judgement.blocks.append(Block("no job has passed", ("require",), under_way))
+            # A run on `push` counts without `require`.
+            remedy = "require" if any(each.on_target for each in case.workflows) else "push"
+            judgement.blocks.append(Block("no job has passed", (remedy,), under_way))
     return judgement
 
 

@@ -83,7 +83,7 @@ class _Player:
             return each.plan.key == job.keys[0] and (each.run.branch == MAIN) == on_trunk
 
         def repeats(each: simulator.Job) -> bool:
-            needed = [other for other in each.run.jobs if other.plan.key in each.plan.needs]
+            needed = [other for other in each.run.jobs if other.name.partition(" ")[0] in job.needs]
             return each.name == job.name and any(
                 other.state == "cancelled"
                 or (other.state == "failure" and not other.plan.continue_on_error)

@@ -11,7 +11,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica answers, so no pull request gets its CI.
+          summary: No replica answers, so no pull request gets its CI. Read its log, and start it.
 
       - alert: ShunterStoreDown
         expr: shunter_store_up == 0
@@ -63,7 +63,41 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Installation {{ $labels.installation }} has under a tenth of its API quota left.
+          summary: >-
+            Installation {{ $labels.installation }} has under a tenth of its API quota left. Look
+            for other users of the App's key.
+
+      - alert: ShunterRateLimited
+        expr: max(shunter_rate_limited_lanes) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A rate limit holds up {{ $value }} pull requests and commits. The dashboard's Server
+            page says until when. If it recurs, look for other users of the App's key.
+
+      - alert: ShunterLabelsStarved
+        expr: max by (repository) (shunter_starved_labels) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            No runner picks up some jobs of {{ $labels.repository }}. Check the runners that the
+            dashboard's fleet page names.
+
+      - alert: ShunterConfigBroken
+        expr: max by (repository) (shunter_config_errors) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The config of {{ $labels.repository }} has errors. Run `shunter check` on it.
+
+      - alert: ShunterSuspended
+        expr: max by (repository) (shunter_suspended) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The App is suspended on {{ $labels.repository }}. An owner can unsuspend it.
 
       - alert: ShunterSlowDispatch
         expr: >-
@@ -72,7 +106,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: One workflow in ten takes over two minutes to be dispatched.
+          summary: One dispatch in ten takes over two minutes. See the dashboard's Server page.
 
       - alert: ShunterFailingOver
         expr: sum(increase(shunter_failovers_total[30m])) > 0

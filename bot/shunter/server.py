@@ -19,6 +19,7 @@ from shunter.settings import Settings
 from shunter.store import Store, StoreError, open_store
 from shunter.store.move import require_whole
 from shunter.store.owner import Owner, claim
+from shunter.web.front_page import front_page
 from shunter.web.routes import ROUTES, Page, Site
 
 _LOGGER = logging.getLogger("shunter.server")
@@ -62,6 +63,7 @@ class Server:
             raise RuntimeError("The server is already running.")
         application = web.Application()
         self.mount(application)
+        application.router.add_get("/", front_page)  # not in `mount`: there, `/` is the host's
         runner = web.AppRunner(
             application,
             access_log=None,

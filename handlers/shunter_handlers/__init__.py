@@ -12,6 +12,8 @@ from shunter_handlers import (
     checks,
     commands,
     conditions,
+    cost,
+    dashboard,
     dispatch,
     evidence,
     extends,
@@ -20,6 +22,7 @@ from shunter_handlers import (
     installations,
     manual_runs,
     merge_queue,
+    outages,
     plan,
     polled_events,
     pull_requests,
@@ -31,6 +34,7 @@ from shunter_handlers import (
     runs,
     stages,
     sweep,
+    trail,
     triggers,
     trunk_variable,
     trust,
@@ -105,6 +109,10 @@ for feature in (
     extends,
     fleet_health,
     trunk_variable,
+    outages,
+    cost,
+    trail,
+    dashboard,
 ):
     app.load(feature)
 

@@ -11,7 +11,7 @@ from shunter.markdown import text
 from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Report
 from shunter.results.summary import Blocker, CheckDetails, write_checks
 from shunter.results.verdict import State
-from shunter_handlers import dashboard
+from shunter_handlers import cost, dashboard
 
 app = App()
 
@@ -149,6 +149,7 @@ async def details_of(ci: Pass) -> CheckDetails:
         left_out=messages.left_out_lines(change, test, plan, ci.config, verdict),
         takes_commands=change.is_pull,
         refreshes=test.refreshes,
+        cost=await cost.line_for_check(ci),
     )
 
 

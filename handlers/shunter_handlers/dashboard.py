@@ -1,21 +1,32 @@
 """What a pass leaves for the dashboard: one read, and buffered writes of what has changed."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
-from shunter import Pass
+from shunter import App, Context, Pass, WorkflowRunEvent
 from shunter.ci import views
-from shunter.ci.state import Change
+from shunter.ci.rules import flakes, snapshots
 from shunter.ci.storage import HISTORY_KEPT
-from shunter.ci.views import Card, Cell, Count, Section, Snapshot, Tally, Workflow
-from shunter.results.checks import Check
-from shunter.results.platforms import job_key
-from shunter.results.summary import CheckDetails
+from shunter.ci.views import Card, Section, Snapshot, Tries, Workflow
+from shunter.config import RetryConfig
+from shunter.lanes import Lane
+from shunter.results.checks import Check, digest
+from shunter.results.facts import Run
+from shunter.results.summary import CheckDetails, overall_check
 from shunter.results.tracked import TrackedRun
-from shunter.results.triage import passed_on_retry
-from shunter.results.verdict import State, Verdict, WorkflowResult
+from shunter.results.verdict import State, Verdict, judge
+from shunter_handlers import cost, outages, trail
 
-_KEPT_FAILURES = 50
-_KEPT_REPLACED_RUNS = 20
+app = App()
+
+
+@app.on(WorkflowRunEvent, "completed", polled=False)
+async def run_ended(event: WorkflowRunEvent, ctx: Context) -> None:
+    """A closed pull request no longer hears from its commit, though its runs may go on."""
+    run = event.workflow_run
+    if lane := await ctx.store.get(views.key(ctx.repository.id, "outlived", run.head_sha), str):
+        ctx.store.wake(lane)
 
 
 async def update(ci: Pass, verdict: Verdict, details: CheckDetails, overall: Check) -> None:
@@ -23,13 +34,14 @@ async def update(ci: Pass, verdict: Verdict, details: CheckDetails, overall: Che
     if section is None:
         return
     old = await ci.ctx.store.get(views.snapshot_key(ci.ctx.lane), Snapshot)
-    new = _snapshot(ci, verdict, details, _card(ci, section, verdict, overall))
-    for result, workflow in zip(verdict.results, new.workflows, strict=True):
-        if workflow.finished and (old is None or workflow not in old.workflows):
-            _file_tally(ci, result.tracked)
-    if old is not None and old.card.began_at == new.card.began_at:
-        new = replace(new, replaced=_replaced(old, new))
-    _file(ci, old, new)
+    new = snapshots.judged(_snapshot(ci, section, details), verdict, overall)
+    new = _count_flakes(ci, old, snapshots.continued(old, new, ci.now), verdict)
+    if new != old:
+        before = old if old is not None and snapshots.is_same_test(old, new) else None
+        trail.note_changes(ci, before, new, verdict)
+        cost.note_changes(ci, before, new)
+        outages.note_detours(ci, before)
+        _file(ci, old, new)
 
 
 async def close(ci: Pass) -> None:
@@ -40,39 +52,53 @@ async def close(ci: Pass) -> None:
         return
     # The results belong to the head that was tested, whatever has been pushed since.
     change = replace(change, head=old.card.change.head, title=change.title or old.card.change.title)
-    card = replace(
-        old.card,
-        change=_as_shown(change),
-        cells=tuple(replace(cell, state=_stopped(cell.state)) for cell in old.card.cells),
-        ended_at=old.card.ended_at or ci.now,
+    if change.kind == "merge_group":
+        change = replace(change, merged=await trail.was_merged(ci, change))
+    new = replace(old, card=replace(old.card, change=snapshots.as_shown(change)))
+    if old.card.ended_at is None and not old.blocker and any(map(_goes_on, old.workflows)):
+        new = await _follow_runs(ci, new)
+    else:
+        new = snapshots.stopped(new, ci.now)
+    if new != old:
+        _file(ci, old, new)
+
+
+def _goes_on(workflow: Workflow) -> bool:
+    """Closing cancels only the runs that Shunter started."""
+    run = workflow.run
+    return not (run is None or workflow.finished or run.held or run.event == "workflow_dispatch")
+
+
+async def _follow_runs(ci: Pass, snapshot: Snapshot) -> Snapshot:
+    """Judge by webhooks alone: this gates nothing, so it is worth no request."""
+    lane, head = ci.ctx.lane, snapshot.card.change.head
+    runs = await ci.storage.runs([Lane.of_commit(ci.ctx.repository.id, head)])
+    tracked = [await _track(ci, each, runs) for each in snapshot.workflows]
+    verdict = judge(tracked, dataclasses.replace(ci.config, retry=RetryConfig()), snapshot.prefixes)
+    overall = overall_check(verdict, CheckDetails(override=snapshot.card.override))
+    snapshot = snapshots.judged(snapshot, verdict, overall)
+    going = [each.changed_at for each in tracked if each.running and not each.cancelled_by]
+    if not going or ci.is_due(deadline := max(going) + ci.config.timeout):
+        return snapshots.stopped(snapshot, ci.now)
+    key = views.key(ci.ctx.repository.id, "outlived", head)
+    ci.ctx.store.put_later(key, str(lane), ttl=deadline - ci.now)
+    ci.wake_at(deadline)
+    return snapshot
+
+
+async def _track(ci: Pass, workflow: Workflow, runs: dict[int, Run]) -> TrackedRun:
+    stopped_by = "" if workflow.finished or _goes_on(workflow) else "Shunter"
+    tracked = TrackedRun(workflow.file, workflow.file, workflow.name, cancelled_by=stopped_by)
+    if workflow.run is None:
+        return tracked
+    run, details = (
+        runs.get(workflow.run.id, workflow.run),
+        await ci.storage.details(workflow.run.id),
     )
-    if _stopped(card.state) is not card.state:
-        card = replace(card, state=State.CANCELLED, headline="Closed before it had a verdict")
-    workflows = tuple(replace(each, state=_stopped(each.state)) for each in old.workflows)
-    _file(ci, old, replace(old, card=card, workflows=workflows, blocker=""))
-
-
-def _as_shown(change: Change) -> Change:
-    """Without what no page shows, and any comment or push to the base would alter."""
-    return replace(change, body="", base_sha="", mergeable=None, test_merge=None, updated_at=0.0)
-
-
-def _stopped(state: State) -> State:
-    return State.CANCELLED if state in (State.PENDING, State.WAITING) else state
-
-
-def _file(ci: Pass, old: Snapshot | None, new: Snapshot) -> None:
-    if new == old:
-        return
-    store, lane = ci.ctx.store, ci.ctx.lane
-    key = views.card_key(lane, new.card)
-    if old is not None and (old_key := views.card_key(lane, old.card)) != key:
-        store.put_later(old_key, old.card, ttl=0)  # a delete that needs no commit of its own
-    if old is None or old.card != new.card:
-        store.put_later(key, new.card, ttl=HISTORY_KEPT)
-    lasting = new.card.section == "pulls" and new.card.change.open
-    # Last, so that whatever a crash loses before it is written again.
-    store.put_later(views.snapshot_key(lane), new, ttl=None if lasting else HISTORY_KEPT)
+    jobs = tuple(details.jobs.values())
+    return dataclasses.replace(
+        tracked, run=run, all_jobs=jobs, listed=run.finished, evidence=details.evidence
+    )
 
 
 def _section_of(ci: Pass) -> Section | None:
@@ -82,94 +108,79 @@ def _section_of(ci: Pass) -> Section | None:
     return "pulls" if change.kind == "pull_request" else "queue"
 
 
-def _card(ci: Pass, section: Section, verdict: Verdict, overall: Check) -> Card:
-    tracked_runs = [result.tracked for result in verdict.results]
-    change = _as_shown(ci.change)
-    # A push tells its commit's message and address only through its runs.
-    if section == "trunk" and (run := next((each.run for each in tracked_runs if each.run), None)):
-        site = run.url.partition("/actions/runs/")[0]
-        change = replace(change, title=run.title, url=f"{site}/commit/{change.head}")
-    over = overall.state is not State.PENDING and all(tracked.finished for tracked in tracked_runs)
-    began_at, dispatches = ci.test.began_at, ci.test.dispatches.values()
-    routed = {
-        ci.test.answered[each.key][0] for each in tracked_runs if each.key in ci.test.answered
-    }
-    return Card(
+def _snapshot(ci: Pass, section: Section, details: CheckDetails) -> Snapshot:
+    """All but the results."""
+    test, change = ci.test, ci.change
+    fleets = {each.fleet for each in test.dispatches.values() if each.uses_fleet}
+    fleets |= {test.answered[each.key][0] for each in ci.tracked if each.key in test.answered}
+    card = Card(
         section=section,
-        change=change,
-        state=overall.state,
-        headline=overall.title,
-        began_at=began_at,
-        ended_at=max([began_at, *(tracked.changed_at for tracked in tracked_runs)])
-        if over
-        else None,
-        cells=tuple(
-            Cell(
-                each.name,
-                each.state,
-                each.passed,
-                len(each.failures),
-                each.running,
-                len(each.recovered),
-            )
-            for each in verdict.platforms
-        ),
-        fleets=tuple(sorted({each.fleet for each in dispatches if each.uses_fleet} | routed)),
+        change=snapshots.as_shown(change),
+        state=State.PENDING,
+        headline="",
+        began_at=test.began_at,
+        fleets=tuple(sorted(fleets)),
+        override=details.override,
     )
-
-
-def _snapshot(ci: Pass, verdict: Verdict, details: CheckDetails, card: Card) -> Snapshot:
-    failures = [failure for result in verdict.results for failure in result.failures]
-    failures.sort(key=lambda failure: (not failure.blocks, failure.kind == "cancelled"))
+    own_runs = [
+        run
+        for run in ci.facts.runs.values()
+        if (run.event, run.branch, run.head_sha) == (change.kind, change.branch, test.head)
+        and run.created_at >= test.head_since
+    ]
     return Snapshot(
-        card=card,
-        workflows=tuple(map(_workflow, verdict.results)),
-        failures=tuple(failures[:_KEPT_FAILURES]),
+        card=snapshots.dated(card, own_runs),
         blocker=details.blocker.detail if details.blocker else "",
         fleet=tuple(details.fleet),
         warnings=tuple(details.warnings),
         left_out=tuple(details.left_out),
         prefixes=ci.prefixes,
         platform_rules={name: tuple(each) for name, each in ci.config.platforms.items()},
+        test_began_at=test.began_at,
+        diverted=tuple(test.diversions),
     )
 
 
-def _workflow(result: WorkflowResult) -> Workflow:
-    tracked = result.tracked
-    return Workflow(
-        file=tracked.workflow,
-        name=tracked.name,
-        state=result.state,
-        notes=tuple(filter(None, [result.remark, tracked.why])),
-        run=tracked.run,
-        finished=tracked.finished,
-    )
+def _count_flakes(ci: Pass, old: Snapshot | None, new: Snapshot, verdict: Verdict) -> Snapshot:
+    """A document for each workflow and commit, so that no repeat counts anything twice."""
+    test, all_tries = ci.test, dict(new.tries)
+    merged_into = None if test.commit == test.head else test.base_commit
+    for result, workflow in zip(verdict.results, new.workflows, strict=True):
+        if (run := workflow.run) is None:
+            continue
+        key = result.tracked.key
+        sent, known = test.dispatches.get(key), all_tries.get(key)
+        # What passes on another base commit or with other inputs may have been fixed.
+        code = digest(test.base, sent and (merged_into, sent.overrides))
+        first = Tries(code, f"{run.created_at:012.0f}-{run.id}")
+        earlier = known if known is not None and known.code == code else first
+        tries = all_tries[key] = flakes.remember(earlier, result, ci.prefixes)
+        if workflow.finished and (tries != known or old is None or workflow not in old.workflows):
+            tally = flakes.tally_of(tries, result, ci.prefixes, new.card.path)
+            if tally.jobs:
+                prefix = views.tallies_prefix(ci.ctx.repository.id)
+                ci.ctx.store.put_later(prefix + tries.tally, tally, ttl=HISTORY_KEPT)
+    return replace(new, tries=all_tries)
 
 
-def _replaced(old: Snapshot, new: Snapshot) -> tuple[Workflow, ...]:
-    counting = {each.run.id for each in new.workflows if each.run}
-    earlier = (*old.replaced, *old.workflows)
-    gone = tuple(each for each in earlier if each.run and each.run.id not in counting)
-    return gone[-_KEPT_REPLACED_RUNS:]
-
-
-def _file_tally(ci: Pass, tracked: TrackedRun) -> None:
-    """A document per run, so that lanes share no counter and a repeat counts nothing twice."""
-    run = tracked.run
-    assert run is not None
-    prefixes = ci.prefixes
-    recovered = {job.id for job in passed_on_retry(tracked, prefixes)}
-    failure_urls = {job.name: job.url for job in tracked.all_jobs if job.failed}
-    counts: dict[str, Count] = {}
-    for job in tracked.jobs:
-        if job.failed or job.conclusion == "success":
-            count = counts.setdefault(job_key(job.name, prefixes), Count())
-            count.ran += 1
-            count.failed += job.failed
-            if job.id in recovered:
-                count.recovered += 1
-                count.url = failure_urls.get(job.name, job.url)
-    if counts:
-        key = f"{views.tallies_prefix(ci.ctx.repository.id)}{run.created_at:012.0f}-{run.id}"
-        tally = Tally(tracked.workflow, run.updated_at, counts)
-        ci.ctx.store.put_later(key, tally, ttl=HISTORY_KEPT, rank=run.attempt)
+def _file(ci: Pass, old: Snapshot | None, new: Snapshot) -> None:
+    store, repository_id = ci.ctx.store, ci.ctx.repository.id
+    before = views.entries_of(repository_id, old.card) if old else {}
+    after = views.entries_of(repository_id, new.card)
+    if old is not None and (old.card.section, new.card.section) == ("queue", "trunk"):
+        group = replace(old.card, change=replace(old.card.change, open=False, merged=True))
+        after |= views.entries_of(repository_id, snapshots.stopped_card(group, ci.now))
+    for key in before.keys() - after.keys():
+        store.put_later(key, None, ttl=0)  # a delete that needs no commit of its own
+    if old is not None and not old.test_began_at:
+        before = {}  # it is from before the index
+    for key, value in after.items():
+        if before.get(key) != value:
+            store.put_later(key, value, ttl=HISTORY_KEPT)
+    change = new.card.change
+    if change.is_pull and (not before or (old and old.card.change.head != change.head)):
+        key = views.key(repository_id, "head", change.head)
+        store.put_later(key, change.number, ttl=HISTORY_KEPT)
+    # Last, so that whatever a crash loses before it is written again.
+    lasting = change.is_pull and change.open
+    store.put_later(views.snapshot_key(ci.ctx.lane), new, ttl=None if lasting else HISTORY_KEPT)

@@ -14,7 +14,7 @@ from shunter.durations import HOUR
 from shunter.github import models
 from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State
-from shunter_handlers import polled_events
+from shunter_handlers import cost, polled_events
 
 app = App()
 
@@ -62,6 +62,7 @@ async def learn(ci: Pass, listed: Iterable[models.WorkflowRun]) -> None:
             polled_events.found_run(ci, known, run)
             ci.facts.runs[run.id] = run
             ci.storage.note_run(run)
+            cost.bill_soon(ci.ctx, run)
         _note_poll(ci, run.id, at=ci.now)
     await ci.load_facts()
 

@@ -156,7 +156,8 @@ async def assert_digests_are_unchanged(store):
 async def assert_the_dashboard_shows_everything(rig):
     pages = {f"pull/{NUMBERS[name]}": name for name in ENDINGS if name != "events_new"}
     pages |= {"pulls": "diverted", "queue": "linux", "trunk": "docs", "fleets": "lf.linux.large"}
-    pages |= {"flaky": "example/project"}
+    pages |= {"flaky": "no data on tests", "": "Trunk is", "search?q=diverted": "pull/"}
+    pages |= {"cost": "no data", "outages": "no data before"}
     async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {TOKEN}"}) as session:
         for page, text in pages.items():
             async with session.get(f"{rig.server.url}/dashboard/{PROJECT}/{page}") as reply:

@@ -28,6 +28,10 @@ HEALTHY = {
     'shunter_dispatch_delay_seconds_bucket{le="300.0"}': "0+5x60",
     'shunter_dispatch_delay_seconds_bucket{le="+Inf"}': "0+5x60",
     "shunter_failovers_total": "3x60",
+    "shunter_rate_limited_lanes": "0x52 8x1 0x10",
+    'shunter_starved_labels{repository="a/b"}': "0x60",
+    'shunter_config_errors{repository="a/b"}': "0x60",
+    'shunter_suspended{repository="a/b"}': "0x60",
 }
 FAULTS = {
     "ShunterDown": {'up{job="shunter"}': "0x60"},
@@ -38,6 +42,10 @@ FAULTS = {
     "ShunterTimersFailing": {"shunter_failing_wakes": "1x60"},
     "ShunterGitHubFailing": {'shunter_api_calls_total{status="502"}': "0+50x60"},
     "ShunterQuotaLow": {'shunter_api_quota_remaining{installation="1"}': "100x60"},
+    "ShunterRateLimited": {"shunter_rate_limited_lanes": "8x60"},
+    "ShunterLabelsStarved": {'shunter_starved_labels{repository="a/b"}': "2x60"},
+    "ShunterConfigBroken": {'shunter_config_errors{repository="a/b"}': "1x60"},
+    "ShunterSuspended": {'shunter_suspended{repository="a/b"}': "1x60"},
     "ShunterSlowDispatch": {'shunter_dispatch_delay_seconds_bucket{le="10.0"}': "0+1x60"},
     "ShunterFailingOver": {"shunter_failovers_total": "0+1x60"},
 }

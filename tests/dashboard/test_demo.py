@@ -40,8 +40,11 @@ async def test_the_demo_opens_a_browser_on_live_traffic_and_stops_on_ctrl_c(tmp_
         grid = await demo.until(is_live)
         assert len(rows(grid, "pulls")) >= 8 and rows(grid, "trunk")
         assert all(word in words(grid) for word in ("passed", "failed", "running", "fork"))
-        assert rows(await read(home + "flaky"))
-        assert rows(await read(home + "fleets"), "moves")
+        assert all(text in words(grid) for text in ("Trunk is red", "WinError 32", "overridden"))
+        assert rows(await read(home + "flaky"), "tests")
+        fleets = await read(home + "fleets")
+        assert rows(fleets, "moves") and "Shunter moved" in words(fleets)
+        assert "$" in rows(await read(home + "cost"), "fleet")[0]
 
         def clock(page):
             return re.search(r"[\d:]+ UTC ·", page)[0]

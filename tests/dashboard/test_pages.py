@@ -35,7 +35,7 @@ async def test_the_grid_has_a_row_for_each_change_and_a_cell_for_each_platform(r
     assert trunk.startswith(f"{sha[:7]} Land it") and "passed no jobs no jobs passed: lint" in trunk
     fork, red = rows(page, "pulls")
     assert fork.startswith("#2 From outside contributor") and "Waiting for approval" in fork
-    assert "failed passed: linux failed: windows 1 passed: lint lf." in red
+    assert "failed passed: linux failed: windows 1 passed: lint fleet lf." in red
     assert "linux-lint" in words(await source(rig, f"commit/{sha}"))
 
 
@@ -69,7 +69,7 @@ async def test_a_pull_requests_page_tells_jobs_fleet_and_who_did_what(rig):
     rig.github.runners.outage("lf.windows.*", 10 * MINUTE)
     await project.say(rig, pull, f"/ci approve {pull.head}")
     await rig.finish()
-    assert "Failed: windows win-build · step" in words(await source(rig, "pull/1"))
+    assert re.search("Failed: windows New .* win-build · step", words(await source(rig, "pull/1")))
     await project.say(rig, pull, "/ci retry", by="admin")
     await rig.finish()
 
@@ -83,7 +83,7 @@ async def test_a_pull_requests_page_tells_jobs_fleet_and_who_did_what(rig):
     assert len(linux) == 3 and not any("Attempt 2" in row for row in linux)
     assert re.search(r"pull.yml on lf. runners: lf is on: .*mira", words(page))
     trail = " | ".join(rows(page, "audit"))
-    assert re.search(r"command admin \w+ Retry pull.yml.*approval maintainer", trail)
+    assert re.search(r"command by admin commit \w+ Retry pull.yml.*approval by maintainer", trail)
     for path in ("", "flaky", "fleets"):
         await source(rig, path)
     assert len(rig.github.calls) == calls
@@ -125,7 +125,7 @@ async def test_a_flaky_job_is_counted_once_a_run_whatever_its_fleet(rig):
     await project.say(rig, pulls[0], "/ci status")
 
     (row,) = rows(await source(rig, "flaky"))
-    assert row.startswith("win-build pull.yml passed on retry 2 ran 4 50% stayed failed 1")
+    assert re.match("win-build .*pull.yml passed on retry 2 ran 4 rate 50% stayed failed 1", row)
 
 
 async def test_a_pass_that_changes_nothing_writes_no_overview(rig, monkeypatch):
@@ -168,7 +168,7 @@ async def test_pages_read_as_much_of_a_long_history_as_of_a_short_one(rig, monke
 
         with monkeypatch.context() as patch:
             patch.setattr(store.database, "read", counting)
-            for path in ("", "pulls", "pull/1", "flaky", "fleets"):
+            for path in ("", "pulls", "pull/1", "flaky", "fleets", "cost"):
                 await source(rig, path)
         return sum(counts)
 
@@ -177,7 +177,7 @@ async def test_pages_read_as_much_of_a_long_history_as_of_a_short_one(rig, monke
     while path:
         page = await source(rig, path)
         seen += [row.split()[0] for row in rows(page)]
-        path = "".join(re.findall(r'href="([^"]*)">Older', page))
+        path = "".join(f"pulls{to}" for to in re.findall(r'href="([^"]*)">Older', page))
     assert seen == [f"#{number}" for number in (1, *range(130, 1, -1))]
 
 
@@ -207,7 +207,7 @@ async def test_an_outage_shows_on_the_grid_the_fleet_page_and_the_timeline(rig):
     assert default.endswith("share 100% failed 12% 1 of 8")
     assert starved.startswith("lf. started 0")
     assert "#1 pull.yml lf. to default" in rows(page, "moves")[0]
-    assert " starved since " in rows(page, "labels")[0]
+    assert " starved since " in rows(page, "labels")[1]
     assert re.search(r"Oldest job still waiting\.[^>]*Highest for lf\.: 2\d min", page)
     for span in ("6h", "7d", "30d"):
         assert rows(await source(rig, f"fleets?span={span}"), "fleets") == [default, starved]
@@ -237,7 +237,9 @@ async def test_the_server_page_follows_a_delivery_from_the_backlog_to_the_parked
     await project.started(rig, repo, labels=["bug"])
     _, page = await fetch(rig, "status")
     assert "Backlog 1 the oldest has waited 2 min Parked 0" in words(page)
-    assert re.match(r"example [\d,]+ of [\d,]+ in \d+ min", rows(page, "quota")[0])
+    assert re.match(
+        r"example calls left [\d,]+ of [\d,]+ resets in \d+ min", rows(page, "quota")[0]
+    )
 
     await rig.advance(3 * HOUR)
     _, page = await fetch(rig, "status")

@@ -1,3 +1,6 @@
+import time
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,6 +9,7 @@ from shunter.ci.views import Card, Count, Snapshot, Tally, Workflow
 from shunter.dashboard.axis import Axis
 from shunter.dashboard.charts import DURATIONS, chart_of
 from shunter.dashboard.flaky import flakiness_of
+from shunter.dashboard.fleets import SPANS
 from shunter.dashboard.timeline import timeline_of
 from shunter.results.facts import Job, Run
 from shunter.results.verdict import State
@@ -34,6 +38,15 @@ def test_a_curve_breaks_where_nothing_was_measured():
     chart = chart_of("", DURATIONS, range(0, 4 * HOUR, HOUR), {"lf.": [0, 300, None, 600]})
     assert chart.curves[0].strokes == [[(12.5, 100), (37.5, 50)], [(87.5, 0)]]
     assert chart.rules == [(100, "0"), (50, "5 min"), (0, "10 min")]
+
+
+@pytest.mark.parametrize("span", SPANS.values())
+def test_no_two_ticks_of_a_chart_read_the_same(span):
+    for steps in range(6, int(span.seconds // span.step) + 1):
+        times = range(5 * span.step, (5 + steps) * span.step, span.step)
+        chart = chart_of("", DURATIONS, times, {})
+        texts = [time.strftime(chart.tick_format, time.gmtime(tick.at)) for tick in chart.ticks]
+        assert len(set(texts)) == len(texts) > 0
 
 
 def test_many_flakes_outrank_one_flake_in_one_run():

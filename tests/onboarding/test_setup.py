@@ -23,6 +23,7 @@ from shunter.manifest import load_manifest
 from shunter.onboarding import addresses, credentials
 from shunter.onboarding.addresses import GitHubAddress
 from shunter.onboarding.credentials import SetupError
+from shunter.onboarding.grants import REASONS
 from shunter.onboarding.registration import Application
 from shunter.onboarding.wizard import Wizard
 from shunter.settings import Settings, read_environment
@@ -82,10 +83,16 @@ async def test_registers_for_an_organisation_in_a_browser(github, setup, webhook
     async with setup("--no-browser", "--org", "example", "--name", name) as (process, address):
         await page.goto(address)
         assert name in await page.inner_text("main")
+        for permission in load_manifest()["default_permissions"]:
+            assert f"{permission} {REASONS[permission]}" in await page.inner_text("main")
         await page.get_by_role("button", name="Continue to GitHub").click()
         await page.get_by_role("button", name="Create GitHub App for example").click()
         assert await page.inner_text("h1") == f"{name} is registered"
         assert await process.exit_code() == 0
+    await page.get_by_role("link", name="Install it").click()
+    await page.wait_for_url("**/installations/new")
+    await page.go_back()
+    assert "SHUNTER_ACCESS_TOKEN" in await page.inner_text("main")
 
     app, settings = github.app, Settings.from_env()
     assert (settings.app_id, settings.private_key) == (str(app.id), app.private_key)
@@ -178,9 +185,10 @@ async def test_a_file_that_appears_meanwhile_is_kept_and_so_are_the_credentials(
 ):
     async with setup("--no-browser") as (process, start):
         (folder / ".env").write_text("PORT=1\n")
-        await get(await confirm_on_github(start))
+        _, page = await get(await confirm_on_github(start))
         assert await process.exit_code() == 0
 
+    assert "loses that App's key" in process.output and "loses that App's key" in page
     [saved] = folder.glob("shunter-*.env")
     assert (folder / ".env").read_text() == "PORT=1\n"
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
+from shunter.cli.demo_logs import BUGS, FLAKE, ON_TRUNK, OTHER_FLAKE
 from shunter.config import CONFIG_PATH
 from shunter.durations import HOUR, MINUTE
 from shunter.simulator import PullRequest, Rig
@@ -14,6 +15,13 @@ from shunter.simulator.rules import matches
 _MORE_CONFIG = """\
   failover:
     queued_over: 20m
+  prices:
+    "lf.*gpu": 0.019
+    "*.nvidia.gpu": 0.027
+    "*.12xlarge": 0.034
+    "*windows.*": 0.023
+    "*linux.2xlarge": 0.006
+    macos-m2: 0.018
 
 retry:
   rules:
@@ -22,6 +30,7 @@ retry:
 """
 _MEMBERS = ("mira", "tom", "ines", "kofi", "yuki", "lena", "arjun", "sofia")
 _OUTSIDERS = ("newcomer", "drive-by", "student42")
+_DEPENDENCIES = ("cuDNN", "NCCL", "oneDNN", "pybind11", "fmt", "Triton")
 _TITLES = (
     "Fuse the softmax kernel",
     "Fix an overflow in cumsum on int8",
@@ -47,17 +56,11 @@ _TITLES = (
     "Warn about in-place writes to views",
     "Use pinned memory for host copies",
 )
-_BUGS = (
-    ("win-* / test (2)", "Test", "test_softmax_half: expected 0.5, got nan"),
-    ("linux-cuda* / build", "Build", "softmax.cu(88): identifier 'half2' is undefined"),
-    ("macos-* / test (1)", "Test", "test_mps_matmul: tensors differ by 0.03"),
-    ("lint", "Run make lint", "ops/reduce.py:41: unused import"),
-)
 _FLAKES = {
-    "linux-rocm-py3.12 / test (1)": 0.25,
-    "linux-cuda12.8-py3.12 / test (3)": 0.12,
-    "win-vs2022-py3.12 / test (3)": 0.08,
-    "macos-py3.12-arm64 / test (2)": 0.08,
+    "linux-rocm-py3.12 / test (1)": (0.25, FLAKE),
+    "linux-cuda12.8-py3.12 / test (3)": (0.12, FLAKE),
+    "win-vs2022-py3.12 / test (3)": (0.08, OTHER_FLAKE),
+    "macos-py3.12-arm64 / test (2)": (0.08, OTHER_FLAKE),
 }
 _MINUTES = {"*": (3, 5, 7), "* / build": (9, 12, 15, 18), "* / test*": (22, 27, 31, 36, 42)}
 _CAPACITY = {"linux.g5.*": 12, "lf.linux.2xlarge": 6, "macos-m2": 7}
@@ -65,6 +68,8 @@ _CAPACITY = {"linux.g5.*": 12, "lf.linux.2xlarge": 6, "macos-m2": 7}
 _BETWEEN_PULLS = 25 * MINUTE
 _ATTENTION = 10 * MINUTE  # how often people look at their pull requests
 _FIRST_OUTAGE, _BETWEEN_OUTAGES, _OUTAGE = 2 * HOUR, 5 * HOUR, 1.5 * HOUR
+_BETWEEN_PUSHES = 80 * MINUTE  # straight to trunk
+_TRUNK_BREAKS, _TRUNK_IS_FIXED = 1.5 * HOUR, 8 * HOUR
 
 
 class Traffic:
@@ -90,11 +95,19 @@ class Traffic:
             for place, minutes in enumerate(choices):
                 # The newest rule that matches holds, so these chances make an even spread.
                 repo.set_duration(_by_chance(pattern, 1 / (place + 1), minutes), minutes * MINUTE)
-        for name, chance in _FLAKES.items():
-            message = "test_distributed_barrier: timed out after 300 s"
-            repo.fail_jobs(_by_chance(name, chance, 0), step="Test", message=message, attempt=1)
+        for name, (chance, log) in _FLAKES.items():
+            repo.fail_jobs(_by_chance(name, chance, 0), step="Test", log=log, attempt=1)
+        self._broken = (
+            github.timeline.now() + _TRUNK_BREAKS,
+            github.timeline.now() + _TRUNK_IS_FIXED,
+        )
+        repo.fail_jobs(self._meets_trunks_bug, step=ON_TRUNK.step, log=ON_TRUNK.log)
+        self._push("Release 2.4.0")
+        github.timeline.after(_TRUNK_BREAKS, lambda: self._push("Keep checkpoints open for reuse"))
+        github.timeline.after(_TRUNK_IS_FIXED, lambda: self._push("Close checkpoints after saving"))
 
         self._repeat(self._open_pull, 1.0, _BETWEEN_PULLS)
+        self._repeat(self._push, 2 * _BETWEEN_PUSHES, _BETWEEN_PUSHES)
         self._repeat(self._attend, _ATTENTION, _ATTENTION)
         self._repeat(self._break_fleet, _FIRST_OUTAGE, _BETWEEN_OUTAGES)
 
@@ -104,6 +117,15 @@ class Traffic:
             self._repeat(action, pause * self._random.uniform(0.5, 1.5), pause)
 
         self._github.timeline.after(first, act)
+
+    def _push(self, message: str = "") -> None:
+        message = message or f"Update the pin of {self._random.choice(_DEPENDENCIES)}"
+        changed = [f"third_party/pin_{self._github.timeline.now():.0f}.txt"]
+        self._repo.commit(changed=changed, message=message, by=self._random.choice(_MEMBERS))
+
+    def _meets_trunks_bug(self, job: Job) -> bool:
+        since, until = self._broken
+        return since <= job.run.created_at < until and matches(ON_TRUNK.jobs, job)
 
     def _open_pull(self, author: str | None = None) -> None:
         number = next(self._numbers)
@@ -121,9 +143,8 @@ class Traffic:
         )
         self._open.append(pull)
         if number % 3 == 0:
-            job, step, message = _BUGS[number // 3 % len(_BUGS)]
-            branch = f"shunter/pr-{number}"
-            bug = self._repo.fail_jobs(job, step=step, message=message, branch=branch)
+            jobs, step, log = BUGS[number // 3 % len(BUGS)]
+            bug = self._repo.fail_jobs(jobs, step=step, log=log, branch=f"shunter/pr-{number}")
             self._bugs[pull.head] = bug.remove
         if number % 7 == 0:
             pull.comment("/ci runners lf")
@@ -144,6 +165,9 @@ class Traffic:
             if self._random.random() < 0.4:
                 self._bugs.pop(pull.head)()
                 pull.push(message="Fix the failure")
+        elif verdict == "failure" and any(map(self._meets_trunks_bug, pull.jobs)):
+            if pull.number % 2:
+                pull.comment("/ci override Windows fails in the same way on trunk")
         elif verdict == "failure":
             pull.comment("/ci retry")
         elif verdict == "success" and self._random.random() < 0.5:

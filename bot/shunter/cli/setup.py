@@ -129,9 +129,14 @@ def _show(application: Application, outcome: Outcome) -> None:
         "Start the server in this folder:  shunter serve",
         f"Install the App on repositories:  {app.install_url}",
         "Test it all:                      shunter doctor",
+        "For the dashboard at /dashboard/: add SHUNTER_ACCESS_TOKEN, a long random value",
     ]
     if saved.name != ENV_FILE:
-        steps.insert(0, f"Another {ENV_FILE} has appeared. Rename {saved.name} to take its place.")
+        warning = (
+            f"Another {ENV_FILE} has appeared. Move it aside first: overwriting it loses that "
+            f"App's key. Rename {saved.name} to take its place."
+        )
+        steps.insert(0, warning)
     lines = [
         "",
         f"{app.name} is registered, as App {app.id} of {app.owner.login}.",

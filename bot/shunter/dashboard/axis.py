@@ -29,7 +29,7 @@ class Axis:
     """Places moments from 0 to 100."""
 
     def __init__(self, spans: Iterable[tuple[float, float]]) -> None:
-        self._stretches = _merged(spans)
+        self._stretches = merged(spans, _LONGEST_GAP)
         self._busy = max(sum(end - start for start, end in self._stretches), 1.0)
         self._fold = self._busy * _FOLD_SHARE
         self._length = self._busy + self._fold * max(len(self._stretches) - 1, 0)
@@ -62,10 +62,11 @@ class Axis:
         return [Fold(self.place(end), width, resumed - end) for (_, end), (resumed, _) in pairs]
 
 
-def _merged(spans: Iterable[tuple[float, float]]) -> Sequence[tuple[float, float]]:
+def merged(spans: Iterable[tuple[float, float]], gap: float = 0.0) -> Sequence[tuple[float, float]]:
+    """Join the spans that overlap, or lie within `gap` of each other."""
     stretches: list[tuple[float, float]] = []
     for start, end in sorted(spans):
-        if stretches and start <= stretches[-1][1] + _LONGEST_GAP:
+        if stretches and start <= stretches[-1][1] + gap:
             stretches[-1] = (stretches[-1][0], max(stretches[-1][1], end))
         else:
             stretches.append((start, end))

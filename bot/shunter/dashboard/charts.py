@@ -49,6 +49,14 @@ class Chart:
     steps: Sequence[Step]
     peaks: Sequence[tuple[str, str]]  # by curve, for screen readers
 
+    @property
+    def tick_format(self) -> str:
+        """The shortest that tells the ticks apart."""
+        times = [tick.at for tick in self.ticks]
+        if all(at % DAY == 0 for at in times) and len(times) > 1:
+            return "%b %d"
+        return "%a %H:%M" if times and times[-1] - times[0] >= DAY else "%H:%M"
+
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shunter.dashboard.charts import DURATIONS, SHARES, Chart, Scale, chart_of
+from shunter.dashboard.labels import Label
 from shunter.durations import DAY, HOUR
-from shunter.fleet.report import FleetReport, LabelReport, Series
+from shunter.fleet.report import FleetReport, Series
 from shunter.fleet.tallies import Tally
 
-_SHOWN_LABELS = 100
-_LEAST_FAILURE_SCALE = 0.1
+_SHOWN_TWINS = 100
 _LEAST_STEPS = 6
-_URGENCY = {"starved": 0, "recovering": 1, "healthy": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,14 +18,13 @@ class Span:
     words: str
     seconds: float
     step: int
-    tick_format: str
 
 
 SPANS = {
-    "6h": Span("6 hours", 6 * HOUR, 900, "%H:%M"),
-    "24h": Span("24 hours", DAY, 3600, "%H:%M"),
-    "7d": Span("7 days", 7 * DAY, 6 * 3600, "%b %d"),
-    "30d": Span("30 days", 30 * DAY, 24 * 3600, "%b %d"),
+    "6h": Span("6 hours", 6 * HOUR, 900),
+    "24h": Span("24 hours", DAY, 3600),
+    "7d": Span("7 days", 7 * DAY, 6 * 3600),
+    "30d": Span("30 days", 30 * DAY, 24 * 3600),
 }
 DEFAULT_SPAN = "24h"
 
@@ -36,47 +34,40 @@ class Fleet:
     name: str
     series: Series
     share: float  # of the jobs that started
-    failure_bar: float  # its failure rate, on a scale that makes small ones comparable
     starved_labels: Sequence[str]
+    untested_labels: Sequence[Label]
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
     fleets: Sequence[Fleet]
     charts: Sequence[Chart]
-    labels: Sequence[tuple[str, LabelReport]]  # those in trouble first, then the busiest
+    twins: Sequence[Sequence[Label]]
+    labels_left_out: int
 
 
-def comparison_of(report: FleetReport) -> Comparison:
-    labels = sorted(report.labels.items(), key=lambda each: _trouble_first(each[1]))
-    return Comparison(_fleets(report), _charts(report), labels[:_SHOWN_LABELS])
+def comparison_of(report: FleetReport, twins: Sequence[Sequence[Label]]) -> Comparison:
+    fleets = _fleets(report, [label for each in twins for label in each])
+    left_out = sum(map(len, twins[_SHOWN_TWINS:]))
+    return Comparison(fleets, _charts(report), twins[:_SHOWN_TWINS], left_out)
 
 
 def fleet_name(prefix: str) -> str:
     return prefix or "default"
 
 
-def _trouble_first(label: LabelReport) -> tuple[int, int]:
-    return _URGENCY[label.condition], -label.series.total.started
-
-
-def _fleets(report: FleetReport) -> list[Fleet]:
-    totals = [series.total for series in report.fleets.values()]
-    started = sum(total.started for total in totals)
-    worst = max([_LEAST_FAILURE_SCALE, *(total.failure_rate or 0.0 for total in totals)])
+def _fleets(report: FleetReport, labels: Sequence[Label]) -> list[Fleet]:
+    started = sum(series.total.started for series in report.fleets.values())
+    silent = {label.fleet: Series([]) for label in labels if label.fleet not in report.fleets}
     return [
         Fleet(
             fleet_name(prefix),
             series,
             series.total.started / (started or 1),
-            (series.total.failure_rate or 0.0) / worst,
-            [
-                name
-                for name, label in report.labels.items()
-                if label.fleet == prefix and label.condition == "starved"
-            ],
+            [each.name for each in labels if (each.fleet, each.condition) == (prefix, "starved")],
+            [each for each in labels if (each.fleet, each.condition) == (prefix, "untested")],
         )
-        for prefix, series in report.fleets.items()
+        for prefix, series in (report.fleets | silent).items()
     ]
 
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from shunter.ci.views import Card, Cell, Section
 from shunter.results.platforms import PLATFORMS
+
+T = TypeVar("T")
 
 _HEADINGS: dict[Section, str] = {
     "pulls": "Pull requests",
@@ -14,17 +17,17 @@ _HEADINGS: dict[Section, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
-    """Cards of one section, newest first. `older` is where the next page of them begins."""
+class Listing(Generic[T]):
+    """One page of a list, newest first. `older` and `newer` are where its neighbours begin."""
 
-    cards: Sequence[Card]
+    items: Sequence[T]
     older: str | None = None
+    newer: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     card: Card
-    path: str
     cells: Sequence[Cell | None]  # one for each of the grid's platforms
 
 
@@ -33,7 +36,7 @@ class Block:
     section: Section
     heading: str
     rows: Sequence[Row]
-    older: str | None
+    listing: Listing[Card]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +45,20 @@ class Grid:
     blocks: Sequence[Block]
 
 
-def grid_of(listings: Mapping[Section, Listing]) -> Grid:
+def grid_of(listings: Mapping[Section, Listing[Card]]) -> Grid:
     platforms = in_platform_order(
-        cell.platform for each in listings.values() for card in each.cards for cell in card.cells
+        cell.platform for each in listings.values() for card in each.items for cell in card.cells
     )
     blocks = [
-        Block(section, _HEADINGS[section], [_row(c, platforms) for c in each.cards], each.older)
+        Block(section, _HEADINGS[section], [_row(c, platforms) for c in each.items], each)
         for section, each in listings.items()
-        if each.cards
+        if each.items
     ]
     return Grid(platforms, blocks)
+
+
+def by_section(cards: Sequence[Card]) -> dict[Section, Listing[Card]]:
+    return {name: Listing([card for card in cards if card.section == name]) for name in _HEADINGS}
 
 
 def in_platform_order(names: Iterable[str]) -> list[str]:
@@ -61,7 +68,5 @@ def in_platform_order(names: Iterable[str]) -> list[str]:
 
 
 def _row(card: Card, platforms: Sequence[str]) -> Row:
-    change = card.change
-    path = f"pull/{change.number}" if card.section == "pulls" else f"commit/{change.head}"
     cells = {cell.platform: cell for cell in card.cells}
-    return Row(card, path, [cells.get(name) for name in platforms])
+    return Row(card, [cells.get(name) for name in platforms])

@@ -1,11 +1,16 @@
-"""The status page: backlog, parked deliveries and API quota."""
+"""The Server page: what holds work up, the backlog, parked deliveries and API quota."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
+from shunter.ci import views
+from shunter.dashboard.holdups import Holdups, read_all_holdups
 from shunter.lanes import Lane
 from shunter.repositories import RepositoryRecord
-from shunter.runtime.status import FailingWake, Status
+from shunter.runtime.status import FailingWake, Status, read_status
+from shunter.store import Store
 from shunter.store.inbox import Delivery
 
 SHOWN = 50
@@ -34,22 +39,39 @@ class QuotaLeft:
 @dataclass(frozen=True, slots=True)
 class Operations:
     status: Status
-    waiting: Sequence[tuple[Place, Delivery]]
-    parked: Sequence[tuple[Place, Delivery]]
-    failing: Sequence[tuple[Place, FailingWake]]
+    holdups: Sequence[Holdups]
+    waiting: Sequence[Delivery]
+    parked: Sequence[Delivery]
+    failing: Sequence[FailingWake]
     quotas: Sequence[QuotaLeft]  # the lowest first
+    places: Mapping[str, Place]  # by lane
 
 
-def operations_of(
-    status: Status,
-    waiting: Sequence[Delivery],
-    parked: Sequence[Delivery],
-    repositories: Sequence[RepositoryRecord],
-    now: float,
+async def read_operations(
+    store: Store, repositories: Sequence[RepositoryRecord], now: float
 ) -> Operations:
+    status = await read_status(store)
+    waiting = await store.inbox.newest(("new", "held"), SHOWN)
+    parked = await store.inbox.newest(("parked",), SHOWN)
+    failing = status.failing_wakes[:SHOWN]
+    lanes = {each.lane for each in (*waiting, *parked)} | {each.lane for each in failing}
     names = {each.id: each.full_name for each in repositories}
+    return Operations(
+        status,
+        await read_all_holdups(store, status.limited, now),
+        waiting,
+        parked,
+        failing,
+        _quotas(status, repositories, now),
+        {lane: await _place(store, Lane.parse(lane), names) for lane in lanes},
+    )
+
+
+def _quotas(
+    status: Status, repositories: Iterable[RepositoryRecord], now: float
+) -> list[QuotaLeft]:
     accounts = {each.installation: each.owner for each in repositories}
-    quotas = [
+    quotas = (
         QuotaLeft(
             accounts.get(installation, f"installation {installation}"),
             quota.remaining if quota.reset > now else quota.limit,
@@ -57,21 +79,17 @@ def operations_of(
             quota.reset if quota.reset > now else None,
         )
         for installation, quota in status.quotas.items()
-    ]
-    return Operations(
-        status,
-        [(_place(each.lane, names), each) for each in waiting],
-        [(_place(each.lane, names), each) for each in parked],
-        [(_place(each.lane, names), each) for each in status.failing_wakes[:SHOWN]],
-        sorted(quotas, key=lambda each: each.share),
     )
+    return sorted(quotas, key=lambda each: each.share)
 
 
-def _place(text: str, names: Mapping[int, str]) -> Place:
-    lane = Lane.parse(text)
+async def _place(store: Store, lane: Lane, names: Mapping[int, str]) -> Place:
+    """A lane that has been failing from its first event has no page."""
     name = names.get(lane.repository_id or 0)
     if name is None:
-        return Place(text)
-    if lane.kind == "pr":
-        return Place(f"{name}#{lane.name}", f"{name}/pull/{lane.name}")
-    return Place(f"{name}@{lane.name[:7]}" if lane.name else name, f"{name}/")
+        return Place(str(lane))
+    if lane.name is None:
+        return Place(name, f"{name}/")
+    text, page = (f"#{lane.name}", "pull") if lane.kind == "pr" else (f"@{lane.name[:7]}", "commit")
+    has_page = await store.get(views.snapshot_key(lane), msgspec.Raw) is not None
+    return Place(name + text, f"{name}/{page}/{lane.name}" if has_page else "")

@@ -13,10 +13,11 @@ from markupsafe import Markup
 from shunter.dashboard.charts import percent
 from shunter.dashboard.fleets import fleet_name
 from shunter.durations import DAY, HOUR, MINUTE, duration
+from shunter.fleet.cost import cost_line, money
 from shunter.markdown import line
 from shunter.results.verdict import State
 
-ASSETS = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
+ASSETS = {"style.css": "text/css", "icon.svg": "image/svg+xml", "refresh.js": "text/javascript"}
 
 _STATE_WORDS = {state: state.name.lower().replace("_", " ") for state in State} | {
     State.PENDING: "running"
@@ -59,11 +60,13 @@ def _environment() -> Environment:
         "versioned": _versioned,
     }
     environment.filters |= {
+        "cost_line": cost_line,
         "duration": duration,
         "fleet_name": fleet_name,
         "line": line,
         "markdown": lambda text: Markup(markdown.render(text)),
         "markdown_line": lambda text: Markup(markdown.renderInline(text)),
+        "money": money,
         "percent": percent,
         "roughly": _roughly,
         "slug": lambda text: quote(text, safe=""),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from shunter.ci.views import Cell, Snapshot, Workflow
-from shunter.dashboard.axis import Axis
+from shunter.dashboard.axis import Axis, merged
 from shunter.dashboard.grid import in_platform_order
 from shunter.results.facts import Job
 from shunter.results.platforms import platform_of, strip_prefix
@@ -46,6 +46,15 @@ class Line:
         return self.attempts[-1]
 
     @property
+    def waited(self) -> float:
+        return sum(attempt.waited for attempt in self.attempts)
+
+    @property
+    def ran(self) -> float | None:
+        times = [attempt.ran for attempt in self.attempts if attempt.ran is not None]
+        return sum(times) if times else None
+
+    @property
     def recovered(self) -> bool:
         states = [attempt.state for attempt in self.attempts]
         return states[-1] is State.PASSED and State.FAILED in states
@@ -59,9 +68,21 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
+class Times:
+    """Where the time went, in seconds. The first three are on the clock; they may overlap."""
+
+    approval: float | None  # None if it is not on record
+    queued: float  # while any job waited for a runner
+    running: float  # while any job ran
+    jobs_queued: float  # summed over the jobs
+    jobs_running: float
+
+
+@dataclass(frozen=True, slots=True)
 class Timeline:
     axis: Axis
     groups: Sequence[Group]
+    times: Times  # over all platforms
 
 
 def timeline_of(
@@ -69,6 +90,7 @@ def timeline_of(
 ) -> Timeline:
     """`jobs` are by run id. With a `platform`, the others are left out."""
     lines = _lines(snapshot, jobs, now)
+    times = _times(snapshot, [attempt for line in lines for attempt in line.attempts], now)
     if platform:
         lines = [line for line in lines if _platform(line, snapshot) == platform]
     by_platform: dict[str, list[Line]] = defaultdict(list)
@@ -81,7 +103,19 @@ def timeline_of(
             Group(name, cells.get(name), by_platform[name])
             for name in in_platform_order(by_platform)
         ],
+        times,
     )
+
+
+def _times(snapshot: Snapshot, attempts: Sequence[Attempt], now: float) -> Times:
+    approval = snapshot.approval_wait
+    if approval is not None and snapshot.waiting_since is not None:
+        until = now if snapshot.card.change.open else snapshot.card.ended_at or now
+        approval += until - snapshot.waiting_since
+    queued = [(each.queued_at, each.started_at or each.ended_at) for each in attempts]
+    running = [(each.started_at, each.ended_at) for each in attempts if each.started_at]
+    spans = (merged(queued), merged(running), queued, running)
+    return Times(approval, *(sum(end - start for start, end in each) for each in spans))
 
 
 def _lines(snapshot: Snapshot, jobs: Mapping[int, Iterable[Job]], now: float) -> list[Line]:
@@ -127,6 +161,9 @@ def _state(job: Job, closed: bool) -> State:
 
 
 def _platform(line: Line, snapshot: Snapshot) -> str:
-    job, workflow = line.last.job, line.workflow
+    return platform_in(snapshot, line.workflow, line.last.job)
+
+
+def platform_in(snapshot: Snapshot, workflow: Workflow, job: Job) -> str:
     name, *labels = (strip_prefix(each, snapshot.prefixes) for each in (job.name, *job.labels))
     return platform_of(name, labels, workflow.name or workflow.file, snapshot.platform_rules)

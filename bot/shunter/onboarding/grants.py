@@ -7,6 +7,18 @@ from shunter.events import Wake
 from shunter.manifest import load_manifest
 
 VARIABLES = "actions_variables"
+REASONS = {
+    "actions": "To start, re-run, cancel and release runs, and read their logs",
+    VARIABLES: "To keep trunk's fleet in a variable",
+    "checks": "For the CI checks and their buttons",
+    "contents": "To read the config and workflows and, with write access, keep the test branches",
+    "issues": "To hear of comments, and read and answer the rollout issue",
+    "members": "To see who is in a trusted team",
+    "merge_queues": "To hear of merge groups",
+    "metadata": "To look up a person's role",
+    "pull_requests": "To read pull requests, and reply to commands",
+    "workflows": "For a test branch whose commit changes workflow files",
+}
 
 # GitHub sends these to every App, and refuses a manifest that names them.
 _ALWAYS_SENT = {"ping", "installation", "installation_repositories", "github_app_authorization"}

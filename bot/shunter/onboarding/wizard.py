@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from yarl import URL
 
 from shunter.github import GitHubError
-from shunter.onboarding import credentials
+from shunter.onboarding import credentials, grants
 from shunter.onboarding.addresses import without_secrets
 from shunter.onboarding.credentials import SetupError
 from shunter.onboarding.registration import Application, RegisteredApp, convert, environment
@@ -95,6 +95,7 @@ class Wizard:
             "start.html",
             application=application,
             manifest=manifest,
+            reasons=grants.REASONS,
             manifest_json=json.dumps(manifest),
             webhook=without_secrets(application.webhook),
             form=form % {"state": self._state},
@@ -120,7 +121,10 @@ class Wizard:
         if failure := self._outcome.exception():
             return _trouble(500, "The credentials are not saved", str(failure))
         outcome = self._outcome.result()
-        return _page("done.html", app=outcome.app, saved=outcome.saved)
+        done = _page("done.html", app=outcome.app, saved=outcome.saved)
+        # It holds no secret, and setup has exited by the time that someone comes back to it.
+        done.headers["Cache-Control"] = "private, max-age=86400"
+        return done
 
     async def _register(self, code: str) -> Outcome:
         app = await convert(self._application.github, code)

@@ -1,10 +1,11 @@
 """Backlog, failures and quotas over all replicas, for metrics, the CLI and the dashboard."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shunter.github.limits import Quota
 from shunter.store.documents import Store
-from shunter.store.timers import Backoff
+from shunter.store.timers import Backoff, PendingRetries
 
 QUOTAS = "quota/"
 
@@ -43,10 +44,19 @@ async def read_status(store: Store) -> Status:
         parked=parked,
         failing_wakes=failing,
         quotas={int(key.removeprefix(QUOTAS)): quota for key, quota in quotas},
-        limited={
-            lane: backoff
-            for lane, pending in retries
-            for backoff in (*pending.deliveries.values(), *pending.wakes.values())
-            if backoff.limited
-        },
+        limited=_limited(retries),
     )
+
+
+async def read_limited(store: Store) -> dict[str, Backoff]:
+    """The lanes that a rate limit holds up, without the cost of counting deliveries."""
+    return _limited((await store.timers.pending_retries()).items())
+
+
+def _limited(retries: Iterable[tuple[str, PendingRetries]]) -> dict[str, Backoff]:
+    return {
+        lane: backoff
+        for lane, pending in retries
+        for backoff in (*pending.deliveries.values(), *pending.wakes.values())
+        if backoff.limited
+    }

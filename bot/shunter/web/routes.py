@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from shunter.context import Services
 from shunter.dashboard import pages
+from shunter.dashboard.holdups import read_all_holdups
 from shunter.runtime.scheduler import Scheduler
 from shunter.runtime.status import read_status
 from shunter.store import StoreError
@@ -39,11 +40,14 @@ class Site:
         services = self.services
         if services.settings.access_token or not access.is_private(request, services.settings):
             access.require_token(request, services.settings)
+        store, now = services.store, services.clock.now()
         try:
-            status = await read_status(services.store) if await self._store_works() else None
+            status = await read_status(store) if await self._store_works() else None
+            if status is not None:
+                services.metrics.show_holdups(await read_all_holdups(store, status.limited, now))
         except StoreError:
             status = None
-        services.metrics.show(status, services.clock.now())
+        services.metrics.show(status, now)
         body = generate_latest(services.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 

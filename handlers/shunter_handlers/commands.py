@@ -80,7 +80,8 @@ async def suite_pressed(event: CheckSuiteEvent, ctx: Context) -> None:
 @app.command("help", role="anyone")
 async def help_command(call: Call, ctx: Context) -> str:
     """Lists the commands"""
-    return describe_commands(ctx.services.app.commands.values(), (await ctx.config()).commands)
+    table = describe_commands(ctx.services.app.commands.values(), (await ctx.config()).commands)
+    return f"{table}\n\nA `NAME` is a workflow, a platform, a job or `all`."
 
 
 async def apply(ci: Pass) -> None:

@@ -118,7 +118,14 @@ def shunter(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "command", ["check .", "simulate .", "migrate .", f"explain - --config {CONFIG}"]
+    "command",
+    [
+        "check .",
+        "simulate .",
+        "migrate .",
+        f"explain - --config {CONFIG}",
+        f"runners --config {CONFIG} --actor a --branch b",
+    ],
 )
 def test_no_command_goes_on_without_the_base(shunter, command):
     result = shunter(*command.split(), base=None)

@@ -478,6 +478,14 @@ async def test_a_broken_config_does_not_hide_other_repositories(github, repo, do
     report.has("ok", "config", "example/sound")
 
 
+async def test_the_base_of_a_config_is_read(github, repo, doctor):
+    repo.commit({CONFIG: "extends: example/.github\n"})
+    (await doctor()).has("error", "config", f"{CONFIG}:1", "does not exist")
+    base = {CONFIG: FILES[CONFIG].replace("pull.yml", "pul.yml")}
+    github.create_repository("example/.github", base, installed=False)
+    (await doctor()).has("error", "config", f"example/.github:{CONFIG}:2", "Did you mean")
+
+
 async def test_a_misnamed_config(github, doctor):
     github.create_repository("example/other", {"shunter.yml": "drafts: false\n"})
     (await doctor()).only("error", "config", "Rename")

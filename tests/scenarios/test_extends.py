@@ -11,6 +11,7 @@ from tests.scenarios.project import (
     path,
     say,
     sent,
+    started,
     was_ever_green,
 )
 
@@ -73,6 +74,15 @@ async def test_the_last_good_config_stays_when_the_base_breaks(rig, github):
     pull = await finished(rig, repo)
     assert (sent(pull), pull.check().conclusion) == (["pull.yml"], "success")
     assert "the last good one is in force" in pull.check().summary
+
+
+async def test_an_outage_of_the_base_alone_does_not_stop_ci(rig, github):
+    github.create_repository(BASE, {CONFIG: PLAN})
+    repo = await extending(rig)
+    github.faults.fail(f"GET /repos/{BASE}", 502, times=None)
+    pull = await started(rig, repo)
+    assert sent(pull) == ["pull.yml"]
+    assert "cannot be read" in pull.check().summary
 
 
 async def test_an_edit_reaches_an_open_pull_request_within_five_minutes(rig, github):

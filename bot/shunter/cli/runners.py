@@ -6,7 +6,8 @@ from typing import BinaryIO
 import click
 
 from shunter import yamldoc
-from shunter.config import RunnersConfig, parse_config
+from shunter.cli.base_config import base_config_option
+from shunter.config import BaseConfig, RunnersConfig, parse_config
 from shunter.logs import printable
 from shunter.problems import InputError
 from shunter.runners import Request, Rollout, choices_from_labels, decide, parse_rollout
@@ -15,6 +16,7 @@ from shunter.runners.text import MAX_SIZE
 
 @click.command()
 @click.option("--config", type=click.File("rb"), metavar="FILE", help="Your .github/shunter.yml.")
+@base_config_option
 @click.option("--rollout", metavar="FILE", help="The rollout text, or - for stdin.")
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="A pull request label.")
 @click.option("--actor", metavar="LOGIN", required=True, help="Who caused the run.")
@@ -36,6 +38,7 @@ from shunter.runners.text import MAX_SIZE
 def command(
     *,
     config: BinaryIO | None,
+    base_config: BaseConfig | None,
     rollout: str | None,
     labels: tuple[str, ...],
     actor: str,
@@ -53,7 +56,7 @@ def command(
 
     A rollout that cannot be read gives the default prefix and a warning, as it does in the bot.
     """
-    runners = _runners(config) if config else RunnersConfig()
+    runners = _runners(config, base_config) if config else RunnersConfig()
     if rollout is None and (config is None or runners.rollout):
         raise click.UsageError("Give the rollout with --rollout, or a --config that holds it.")
     request = Request(
@@ -87,9 +90,9 @@ def command(
         click.echo(f"warning: {printable(warning)}", err=True)
 
 
-def _runners(file: BinaryIO) -> RunnersConfig:
+def _runners(file: BinaryIO, base: BaseConfig | None) -> RunnersConfig:
     try:
-        return parse_config(file.read(yamldoc.MAX_SIZE + 1), file.name).runners
+        return parse_config(file.read(yamldoc.MAX_SIZE + 1), file.name, base).runners
     except InputError as error:
         raise click.ClickException(printable(str(error))) from None
 

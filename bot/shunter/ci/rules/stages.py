@@ -41,9 +41,10 @@ def has_failed_for_good(result: WorkflowResult) -> bool:
     tracked = result.tracked
     if result.state is not State.FAILED or tracked.run is None or tracked.cancelled_by:
         return False
-    # A run that only skipped too much fails the verdict, and says nothing against the commit.
-    blocks = any(each.blocks for each in result.failures)
-    return blocks or tracked.run.conclusion in ("failure", "startup_failure")
+    # A run that has only tested too little fails the verdict, and says nothing against the commit.
+    if result.failures:
+        return any(each.blocks for each in result.failures)
+    return tracked.run.conclusion in ("failure", "startup_failure")
 
 
 def attempt_of(tracked: TrackedRun) -> tuple[int, int] | None:

@@ -2,8 +2,8 @@
 
     python -m benchmarks.dashboard
 
-Both servers play the demo's traffic. What that stored is then copied into the past, at the rate of
-a large repository. Exits 1 if a page in its default period takes over 1.5 times as long.
+What the demo's traffic stores is copied into the past, at the rate of a large repository. Exits 1
+if a page in its default period takes over 1.5 times as long.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from shunter.cli.demo_traffic import Traffic
 from shunter.dashboard.reading import read_repositories
 from shunter.durations import DAY, HOUR
 from shunter.fleet.cost import Bill
-from shunter.repositories import data_prefix
+from shunter.repositories import RECORDS, data_prefix
 from shunter.simulator import Rig
 from shunter.store import Store
 
@@ -37,7 +37,8 @@ PAGES = (
 LONG_PERIODS = ("fleets?span=30d", "cost?span=30d")  # these show ten times as much, too
 
 _PER_DAY = {"pulls": 400, "trunk": 100, "tally": 1000, "move": 40, "outage": 20}
-_REQUESTS = 25
+_PLAYED = 3 * HOUR
+_REQUESTS = 15
 _TOKEN = "benchmark-benchmark-benchmark"
 
 
@@ -81,11 +82,19 @@ async def _copy_bills(store: Store, repository: int, days: int) -> None:
         store.put_later(f"{prefix}{int(key.removeprefix(prefix)) - day * int(DAY):012}", bill)
 
 
-async def _fill(rig: Rig, days: int) -> None:
-    start = rig.clock.now()
-    Traffic(rig, EXAMPLE)
-    await fast_forward(rig, 5 * HOUR)
-    store = rig.server.store
+async def _play() -> list[tuple[str, msgspec.Raw]]:
+    async with Rig() as rig:
+        Traffic(rig, EXAMPLE)
+        await fast_forward(rig, _PLAYED)
+        store = rig.server.store
+        return await store.scan(RECORDS, msgspec.Raw) + await store.scan("r/", msgspec.Raw)
+
+
+async def _fill(rig: Rig, played: list[tuple[str, msgspec.Raw]], days: int) -> None:
+    start, store = rig.clock.now(), rig.server.store
+    await fast_forward(rig, _PLAYED)
+    for key, value in played:
+        store.put_later(key, value)
     repository = (await read_repositories(store))[0].id
     fleet = f"{data_prefix(repository)}fleet/"
     await _copy_changes(store, repository, days, start)
@@ -112,8 +121,9 @@ async def main() -> int:
         headers = {"Authorization": f"Bearer {_TOKEN}"}
         session = await stack.enter_async_context(aiohttp.ClientSession(headers=headers))
         rigs = [await stack.enter_async_context(Rig(access_token=_TOKEN)) for _ in DAYS]
+        played = await _play()
         for rig, days in zip(rigs, DAYS, strict=True):
-            await _fill(rig, days)
+            await _fill(rig, played, days)
         print(f"| Page | {DAYS[0]} days | {DAYS[1]} days | Ratio |\n|---|--:|--:|--:|")
         missed = False
         for page in (*PAGES, *LONG_PERIODS):

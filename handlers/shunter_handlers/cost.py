@@ -95,8 +95,8 @@ async def bill_runs(event: Wake, ctx: Context) -> None:
         _save(ctx, day, await _sum(ctx, "hour", f"{day:012}"), "day", f"{day:012}")
     if await store.get(_key(ctx, "since"), float) is None:
         store.put_later(_key(ctx, "since"), min(run.created_at for run in due.values()))
-    for key in due:
-        store.put_later(key, None, ttl=0)
+    for key, run in due.items():
+        store.put_later(key, run, ttl=0)
 
 
 async def _bills_by_hour(ctx: Context, run: Run, config: Config, setup: Setup) -> dict[int, Bill]:

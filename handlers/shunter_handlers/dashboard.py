@@ -171,7 +171,7 @@ def _file(ci: Pass, old: Snapshot | None, new: Snapshot) -> None:
         group = replace(old.card, change=replace(old.card.change, open=False, merged=True))
         after |= views.entries_of(repository_id, snapshots.stopped_card(group, ci.now))
     for key in before.keys() - after.keys():
-        store.put_later(key, None, ttl=0)  # a delete that needs no commit of its own
+        store.put_later(key, before[key], ttl=0)  # a delete that needs no commit of its own
     if old is not None and not old.test_began_at:
         before = {}  # it is from before the index
     for key, value in after.items():

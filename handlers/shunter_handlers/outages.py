@@ -41,5 +41,5 @@ async def record_outages(event: Wake, ctx: Context) -> None:
             store.put_later(views.key(repository_id, "outage", name), incident, ttl=KEPT)
     if log != before:
         store.put_later(key, log)
-    for name, _ in detours:
-        store.put_later(name, None, ttl=0)
+    for name, detour in detours:
+        store.put_later(name, detour, ttl=0)

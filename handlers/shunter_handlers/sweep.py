@@ -7,11 +7,16 @@ from shunter.ci import configs, inbox, timing
 from shunter.ci.rules.heads import QUEUE_PREFIX
 from shunter.ci.storage import Storage
 from shunter.ci.translate import change_from
+from shunter.durations import MINUTE
 from shunter.github import models
 from shunter.lanes import Lane
 from shunter_handlers.recheck import recheck_passes
 
 app = App()
+
+# GitHub allows an installation 900 reads of one endpoint a minute. Sweeps that fall due together,
+# after an install or an outage, are spread once, and stay apart from then on.
+_PER_MINUTE = 200
 
 
 class LastSweep(Struct):
@@ -28,6 +33,10 @@ async def sweep(event: Wake, ctx: Context) -> None:
     last = await ctx.store.get(key, LastSweep)
     if last is not None and 0 <= now - last.at < timing.SWEEP:
         ctx.wake(after=last.at + timing.SWEEP - now)
+        return
+    minute = f"sweeps/{ctx.repository.installation}/{now // MINUTE:.0f}"
+    if await ctx.store.increment(minute, ttl=2 * MINUTE) > _PER_MINUTE:
+        ctx.wake(after=MINUTE)
         return
 
     current = LastSweep(now)

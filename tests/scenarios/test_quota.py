@@ -1,5 +1,8 @@
 """What is written, and what waits, when GitHub's limits are near."""
 
+from collections import Counter
+
+from shunter_handlers import sweep
 from tests.scenarios.project import HOUR, MINUTE, create, finished, say, sent, started
 
 
@@ -55,6 +58,19 @@ async def test_a_reply_waits_for_quota_and_its_dispatch_does_not(rig):
     assert sent(pull) == ["pull.yml", "trunk.yml"] and "rocket" not in reactions(comment)
     await rig.advance(HOUR)
     assert "rocket" in reactions(comment)
+
+
+async def test_sweeps_are_spread_and_then_keep_their_half_hour(rig, monkeypatch):
+    monkeypatch.setattr(sweep, "_PER_MINUTE", 2)
+    repos = [rig.github.create_repository(f"example/r{n}", {}, installed=False) for n in range(5)]
+    for repo in repos:
+        repo.install()
+    await rig.advance(HOUR - MINUTE)
+    minutes = Counter(call.at // MINUTE for call in rig.github.calls_to("GET */pulls"))
+    assert list(minutes.values()) == [2, 2, 1] * 2
+    for repo in repos:
+        first, second = rig.github.calls_to(f"GET /repos/{repo.full_name}/pulls")
+        assert second.at - first.at == 30 * MINUTE
 
 
 async def test_a_limit_on_checks_is_learnt_once_and_outlives_a_restart(rig):

@@ -29,6 +29,7 @@ _SCRATCH = CHECKOUT / "build"  # not /tmp, which may be memory, where waiting fo
 @click.option("--pulls", type=click.IntRange(1, 2000), default=500, help="Open pull requests.")
 @click.option("--history", type=click.IntRange(0, 10**6), default=50_000, help="Earlier events.")
 @click.option("--growth-pulls", type=click.IntRange(5, 10**5), default=5000, help="For `growth`.")
+@click.option("--quota-scale", type=click.FloatRange(0.1, 1), default=1, help="Of load and limits.")
 @click.option("--probot/--no-probot", default=True, help="It is installed from npm into .tools/.")
 @click.option("--postgres/--no-postgres", default=True, help="Also measure on PostgreSQL.")
 @click.option("--postgres-url", metavar="URL", help="Use a new schema there, and start no server.")
@@ -38,6 +39,7 @@ def main(
     postgres: bool,
     postgres_url: str | None,
     storm_seconds: float,
+    quota_scale: float,
     **sizes: int,
 ) -> None:
     _SCRATCH.mkdir(exist_ok=True)
@@ -49,6 +51,7 @@ def main(
             plan = Plan(
                 measures=chosen,
                 storm_seconds=storm_seconds,
+                quota_scale=quota_scale,
                 probot=install_probot() if probot and chosen & {"flood", "storm"} else None,
                 postgres_url=postgres_url if postgres else None,
                 reference=_REFERENCE if _REFERENCE.is_dir() else None,

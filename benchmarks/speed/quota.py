@@ -29,11 +29,13 @@ class Load:
     workflows: int  # the jobs are spread over this many
     dispatched: bool = True  # or GitHub starts them, and Shunter watches
     checks_count: bool = False  # toward the 500 creations an hour; then dispatches do too
-    hours: float = 3.0
+    hours: float = 2.5
 
 
 LOADS = {
-    "100 heads an hour, checks counted": Load(heads_per_hour=100, workflows=1, checks_count=True),
+    "100 heads an hour, checks counted": Load(
+        heads_per_hour=100, workflows=1, checks_count=True, hours=4
+    ),
     "200 heads an hour, 7 watched workflows": Load(
         heads_per_hour=200, workflows=7, dispatched=False
     ),
@@ -43,7 +45,7 @@ LOADS = {
 
 @dataclass(frozen=True, slots=True)
 class Delays:
-    heads: int  # those measured: all, or from an hour after the first refusal
+    heads: int  # those measured: where checks count, from an hour after the first refusal
     p95: float
     longest: float
     refusals: int
@@ -51,16 +53,21 @@ class Delays:
     platform_checks: float  # the share that had been posted by the end
 
 
-async def measure_delays(load: Load) -> Delays:
-    """A head's delay is its wait for its last dispatch, plus that from its last job to `CI`."""
+async def measure_delays(load: Load, scale: float = 1.0) -> Delays:
+    """A head's delay is its wait for its last dispatch, plus that from its last job to `CI`.
+
+    `scale` shrinks the load and GitHub's hourly limits alike.
+    """
     async with Rig() as rig:
         github, dice = rig.github, random.Random(1)
         github.limits.checks_are_content = github.limits.dispatches_are_content = load.checks_count
+        github.limits.per_hour = round(5000 * scale)
+        github.limits.content_per_hour = round(500 * scale)
         repo = github.create_repository("example/busy", _files(load), installed=False)
         repo.install()
         await rig.advance(1)
         began, opened = rig.clock.now(), []
-        heads = int(load.heads_per_hour * load.hours)
+        heads = round(load.heads_per_hour * load.hours * scale)
         for offset in sorted(dice.uniform(0, load.hours * HOUR) for _ in range(heads)):
             await rig.advance(began + offset - rig.clock.now())
             opened.append((rig.clock.now(), repo.open_pull_request()))
@@ -68,7 +75,7 @@ async def measure_delays(load: Load) -> Delays:
         if (verdicts := Counter(pull.verdicts.get("CI") for _, pull in opened))["success"] < heads:
             raise BenchmarkError(f"The heads ended with {dict(verdicts)}.")
         refused = [call.at for call in github.calls if call.status in (403, 429)]
-        since = refused[0] + HOUR if refused else began
+        since = refused[0] + HOUR if refused and load.checks_count else began
         delays = [_delay(at, pull) for at, pull in opened if at >= since]
         if len(delays) < 2:
             raise BenchmarkError("The load ended within an hour of the first refusal.")

@@ -40,6 +40,7 @@ class Plan:
     pulls: int
     history: int
     growth_pulls: int
+    quota_scale: float = 1.0
     probot: Path | None = None
     postgres_url: str | None = None
     reference: Path | None = None  # the checkout whose `pull.yml` the API calls are counted for
@@ -55,7 +56,7 @@ async def run(plan: Plan, folder: Path) -> Results:
         results.left_out["API calls"] = "needs the ../shared test data"
     for name, load in LOADS.items() if "quota" in plan.measures else ():
         _say(f"Quota: {name}")
-        results.delays[name] = await measure_delays(load)
+        results.delays[name] = await measure_delays(load, plan.quota_scale)
     if plan.measures & _UNDER_LOAD:
         await _under_load(plan, folder, results)
     if "growth" in plan.measures:

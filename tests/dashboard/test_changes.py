@@ -1,6 +1,7 @@
 """Is trunk red, is it my change, and where did the time go?"""
 
 import re
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -118,7 +119,7 @@ async def test_search_and_the_addresses_that_people_type(rig, monkeypatch):
         return [row.split()[0] for row in rows(await source(rig, f"search?q={query}"))]
 
     assert await found("softm") == ["#22", "#111"]
-    monkeypatch.setattr(search, "_RECENT", 0)  # as if they were old, and only in the index
+    monkeypatch.setattr(search, "_recent", AsyncMock(return_value=[]))  # only the index is left
     expected = {"@mira": ["#111", sha[:7]], "SOFTMAX": ["#22", "#111"], "softmax fix": ["#22"]}
     expected |= {each: ["#111"] for each in ("111", "%23111", "PR 111", first[:7], pull.head)}
     expected |= {sha[:7].upper(): [sha[:7]], "nothing": [], "%00%ff'%25": [], "9" * 3000: []}

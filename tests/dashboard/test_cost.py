@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from shunter.fleet.cost import charges, price_of
+from shunter.dashboard.spending import spending_of
+from shunter.fleet.cost import Bill, Spend, charges, price_of
 from shunter.results.facts import Job
 from tests.dashboard.reader import data, part, rows, source, words
 from tests.scenarios import project
@@ -109,6 +110,16 @@ async def test_a_run_over_midnight_is_split_by_when_its_jobs_ended(rig):
 )
 def test_only_standard_runners_have_a_built_in_price(labels, price):
     assert price_of(labels, "Default", {"h1*": 1.5, "ubuntu-slim": 0, "h100": 9}) == price
+
+
+def test_days_add_up_and_what_is_not_shown_is_one_row():
+    days = {0: Bill(), 86400: Bill()}
+    for bill in days.values():
+        for number in range(1, 31):
+            bill.charge(Spend(1, number, number / 2), {"change": f"#{number}"})
+    shown = spending_of(days, None).by["change"]
+    assert list(shown) == [*(f"#{number}" for number in range(30, 5, -1)), "(others)"]
+    assert (shown["#30"], shown["(others)"]) == (Spend(2, 60, 30.0), Spend(10, 30, 15.0))
 
 
 def test_a_runner_group_can_have_a_price():

@@ -1,7 +1,7 @@
 """The cost page: runner-minutes and money, by day and by what they went to."""
 
-import math
-from collections.abc import Mapping, Sequence
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -23,27 +23,33 @@ class Spending:
 
 
 def spending_of(bills: Mapping[int, Bill], counted_since: float | None) -> Spending:
-    bill = Bill.sum(bills.values(), max_names=math.inf)
-    labels = sorted(bill.by.get("label", {}).items(), key=lambda each: -each[1].unpriced_minutes)
+    total = Spend.sum(bill.total for bill in bills.values())
+    rows = {name: _rows(bills.values(), name) for name in get_args(Dimension)}
+    labels = sorted(rows["label"].items(), key=lambda each: -each[1].unpriced_minutes)
+    # Money ranks the rows only if it covers nearly all the minutes.
+    by_money = total.unpriced_minutes * 10 < total.minutes
     return Spending(
-        total=bill.total,
+        total=total,
         days={day: each.total for day, each in bills.items()},
-        by={name: _largest(bill.by[name]) for name in get_args(Dimension) if name in bill.by},
+        by={name: _largest(each, by_money) for name, each in rows.items()},
         unpriced_labels=[label for label, spend in labels if spend.unpriced_minutes],
         counted_since=counted_since,
     )
 
 
-def _largest(rows: Mapping[str, Spend]) -> dict[str, Spend]:
+def _rows(bills: Iterable[Bill], dimension: Dimension) -> dict[str, Spend]:
+    """There are thousands of pull requests, most with one day each, so only repeats are added."""
+    rows: dict[str, Spend] = {}
+    for bill in bills:
+        day = bill.by.get(dimension, {})
+        repeats = {name: Spend.sum([rows[name], day[name]]) for name in day.keys() & rows.keys()}
+        rows |= day | repeats
+    return rows
+
+
+def _largest(rows: Mapping[str, Spend], by_money: bool) -> dict[str, Spend]:
     """The rest is one row, so that each table adds up to the total."""
-    # Money ranks them only if it covers nearly all the minutes.
-    unpriced = sum(each.unpriced_minutes for each in rows.values())
-    by_money = unpriced * 10 < sum(each.minutes for each in rows.values())
-    ranked = sorted(
-        rows.keys() - {OTHERS},
-        key=lambda name: (-rows[name].dollars * by_money, -rows[name].minutes, name),
-    )
-    shown = {name: rows[name] for name in ranked[:_SHOWN]}
-    for name in rows.keys() - shown.keys():
-        shown.setdefault(OTHERS, Spend()).add(rows[name])
-    return shown
+    sizes = [(s.dollars * by_money, s.minutes, name) for name, s in rows.items() if name != OTHERS]
+    shown = {name: rows[name] for *_, name in heapq.nlargest(_SHOWN, sizes)}
+    rest = [spend for name, spend in rows.items() if name not in shown]
+    return shown | {OTHERS: Spend.sum(rest)} if rest else shown

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from shunter import globs
 from shunter.results.facts import Job
@@ -44,6 +45,10 @@ class Spend(Struct, array_like=True):
     def priced(self) -> bool:
         return self.unpriced_minutes < self.minutes
 
+    @classmethod
+    def sum(cls, parts: Iterable["Spend"]) -> "Spend":
+        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
+
     def add(self, other: "Spend") -> None:
         self.jobs += other.jobs
         self.minutes += other.minutes
@@ -64,22 +69,22 @@ class Bill(Struct):
     def charge(self, spend: Spend, names: Mapping[Dimension, str]) -> None:
         self.total.add(spend)
         for dimension, name in names.items():
-            self._row(dimension, name, _MAX_NAMES).add(spend)
+            self._row(dimension, name).add(spend)
 
     @classmethod
-    def sum(cls, bills: Iterable["Bill"], max_names: float = _MAX_NAMES) -> "Bill":
+    def sum(cls, bills: Iterable["Bill"]) -> "Bill":
         result = cls()
         for bill in bills:
             result.total.add(bill.total)
             for dimension, rows in bill.by.items():
                 for name, spend in rows.items():
-                    result._row(dimension, name, max_names).add(spend)
+                    result._row(dimension, name).add(spend)
         return result
 
-    def _row(self, dimension: Dimension, name: str, max_names: float) -> Spend:
+    def _row(self, dimension: Dimension, name: str) -> Spend:
         rows = self.by.setdefault(dimension, {})
         if name not in rows:
-            return rows.setdefault(name if len(rows) < max_names else OTHERS, Spend())
+            return rows.setdefault(name if len(rows) < _MAX_NAMES else OTHERS, Spend())
         return rows[name]
 
 
@@ -115,11 +120,9 @@ def charges(
 
 def spend_of(runs: Iterable[tuple[Iterable[Job], bool]], prices: Mapping[str, float]) -> Spend:
     """Of several runs: the jobs of each, and whether it was replaced."""
-    total = Spend()
-    for jobs, replaced in runs:
-        for _, spend in charges(jobs, prices, replaced=replaced):
-            total.add(spend)
-    return total
+    return Spend.sum(
+        spend for jobs, replaced in runs for _, spend in charges(jobs, prices, replaced=replaced)
+    )
 
 
 def money(dollars: float) -> str:

@@ -12,7 +12,7 @@ from shunter.fleet.incidents import OutageLog
 from shunter.fleet.report import FleetReport, LabelReport, Series
 from shunter.fleet.tallies import Tally
 
-Condition = Literal["starved", "untested", "recovering", "healthy", "idle"]
+Condition = Literal["starved", "untested", "recovering", "healthy", "idle", "full"]
 
 _URGENCY: dict[Condition, int] = {"starved": 0, "untested": 1, "recovering": 2}
 _IDLE_AFTER = HOUR
@@ -20,7 +20,7 @@ _IDLE_AFTER = HOUR
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """An `untested` label starved, and no job has tried it since. An `idle` one had no trouble."""
+    """An `untested` label starved, and no job has tried it since."""
 
     name: str
     fleet: str
@@ -62,7 +62,7 @@ def _condition(
     if label.condition == "recovering":
         return "recovering", label.since
     if last_start is None or last_start < now - _IDLE_AFTER:
-        return "idle", last_start
+        return "full" if label.series.waiting else "idle", last_start
     return "healthy", None
 
 

@@ -116,7 +116,9 @@ def _cell(platform: Platform) -> Cell:
     first = min(platform.failures, key=_importance, default=None)
     error = ""
     if first is not None and platform.state is State.FAILED:
-        error = first.error or first.detail or f"{first.job.name} failed"
+        # Without a log, the error is seldom more than an exit code.
+        where = "" if first.finding and first.finding.headline else f"{first.job.name}: "
+        error = where + (first.error or first.detail or "failed")
     return Cell(
         platform.name,
         platform.state,

@@ -71,7 +71,7 @@ app.steps(
     stop=[commands.apply_urgent, cancels.send, branch.delete],
     # Start what should. Only after `observe` and `decide` have succeeded.
     start=[routing.answer, trust.release_runs, retries.rerun, dispatch.send, validation.check],
-    # Always: a pass that no longer holds must be taken back.
+    # Always: a green check that no longer holds must be taken back.
     report=[
         checks.confirm,
         checks.report,

@@ -53,7 +53,7 @@ def explain(ci: Pass, request: Explain | Refresh) -> None:
 
 
 async def confirm(ci: Pass) -> None:
-    """A lost webhook could hide a label or a run, so a pass is checked against the API first."""
+    """A lost webhook could hide a label or a run, so a green verdict is checked against the API."""
     if not ci.testing:
         return
     test, was_confirmed = ci.test, ci.test.confirmed
@@ -127,7 +127,10 @@ def blocker_of(ci: Pass) -> Blocker | None:
         return messages.DRAFT
     if reason := unplanned(plan, ci.planned_config, ci.config, ci.change):
         return Blocker(State.PENDING, "Waiting for a workflow to be started", reason)
-    if inputs.no_tests and not any(each.passed or not each.finished for each in ci.tracked):
+    all_disabled = any(test.disabled.values()) and not (ci.tracked or plan.left_out)
+    if (inputs.no_tests or all_disabled) and not any(
+        each.passed or not each.finished for each in ci.tracked
+    ):
         return messages.no_tests(inputs.matches, ci.config)
     return None
 

@@ -73,17 +73,15 @@ def _ref_of(ci: Pass, tracked: TrackedRun, run: Run) -> str:
 async def _roles(
     ci: Pass, tracked: TrackedRun, run: Run, files: WorkflowFiles
 ) -> dict[str, JobRole | None]:
-    """Empty where the file cannot be read. The verdict then takes the cautious view of each job."""
+    """Empty where the file cannot be read. The rules then go by the jobs' results alone."""
     with suppress(InputError):
         if not run.ruleset_id and run.workflow in files.blobs:
             workflows = await files.with_callees(run.workflow)
             workflow = workflows[f"{WORKFLOWS}/{run.workflow}"]
             starts = _starts(ci, tracked, run, workflow)
-            drafts = (each.draft for each in ci.test.history if each.at <= run.created_at)
-            left_draft = [False, *drafts][-1] and not ci.change.draft
             names = sorted(tracked.roles_needed)[:_MAX_NAMES]
             return await asyncio.to_thread(
-                _work_out, workflow, workflows, starts, names, left_draft
+                _work_out, workflow, workflows, starts, names, tracked.left_draft
             )
     return {}
 

@@ -17,7 +17,6 @@ from shunter.ci.rules.plan import (
     native_types,
 )
 from shunter.ci.rules.routing import questions_by_workflow
-from shunter.ci.rules.watching import is_ignored
 from shunter.ci.state import Change, PlanInputs
 from shunter.config import CONFIG_PATH, Config
 from shunter.github import models
@@ -146,7 +145,7 @@ def _notes(base: Mapping[str, WorkflowTriggers], config: Config) -> list[str]:
     for name, file in sorted(base.items()):
         if file.problem:
             notes.append(f"A workflow on the base branch is broken. {problem_line(file.problem)}")
-        elif file.waits_for_checks and not is_ignored(name, config):
+        elif file.waits_for_checks and not config.ignores(name):
             notes.append(
                 f"A job of {code(name)} waits for all other checks, and `CI` waits for it. "
                 "Add the workflow to `watch.ignore`, or have the job ignore `CI`."

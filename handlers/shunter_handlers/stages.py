@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from shunter import Pass
 from shunter.ci.rules import stages
-from shunter.ci.rules.watching import is_ignored
 from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import WorkflowResult
 from shunter_handlers import cancels, dispatch, retries
@@ -59,7 +58,7 @@ async def cancel_on_failure(ci: Pass) -> None:
 def _expected(ci: Pass, after: Sequence[str]) -> list[str]:
     """Those that GitHub may be about to start, though the plan cannot count on it."""
     known = {each.workflow for each in ci.tracked} | ci.planned_config.workflows.keys()
-    unsure = [name for name in after if name not in known and not is_ignored(name, ci.config)]
+    unsure = [name for name in after if name not in known and not ci.config.ignores(name)]
     if not unsure or not (ci.test.inputs and ci.test.inputs.expects_more):
         return []
     if not ci.is_due(ci.test.confirm_after):

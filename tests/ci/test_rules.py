@@ -6,12 +6,14 @@ from msgspec.structs import replace
 from shunter.ci.inbox import Denied, HeadSeen, Origin
 from shunter.ci.once import send_once
 from shunter.ci.rules import gate, heads, plan, polling, trust
+from shunter.ci.rules.conditions import event_context, job_roles
 from shunter.ci.rules.dispatches import Match, match_run, next_search
 from shunter.ci.state import Change, Dispatch, HeadTest, Rerun, UserCancel
 from shunter.config import Config, parse_config
 from shunter.github import RateLimited, Refused, Unavailable
 from shunter.results.facts import Run
-from shunter.workflows import Filters
+from shunter.workflows import Filters, parse_workflow
+from shunter.workflows.graph import job_graph
 
 READ, FORGED = "abcdef0" + "1" * 33, "abcdef0" + "2" * 33
 PULL = Change(kind="pull_request", head=FORGED, branch="b", base="main", author="ada")
@@ -152,6 +154,15 @@ async def test_a_write_is_on_disk_first_and_stays_recorded_if_it_may_have_acted(
     assert (record.sends, saved[-1]) == (sends, sends)
 
 
+def test_a_skip_inside_another_repositorys_workflow_is_not_the_callers():
+    call = "if: '!github.event.pull_request.draft', uses: o/r/.github/workflows/x.yml@v1"
+    source = f"on: pull_request\njobs: {{b: {{{call}}}}}"
+    github = event_context("pull_request", PULL, "example/project", "ada")
+    graph = job_graph(parse_workflow(source, "ci.yml"), github=github, inputs={}, load={}.get)
+    roles = job_roles(["b", "b / publish"], [(graph, graph)], left_draft=False)
+    assert (roles["b"].due, roles["b / publish"].due) == (True, False)
+
+
 def triggers(**events):
     return plan.WorkflowTriggers("", events, uncounted="so" * ("pull_request_target" in events))
 
@@ -168,7 +179,7 @@ def triggers(**events):
     ],
 )
 def test_only_a_base_with_no_workflow_for_pull_requests_waits_for_others(base, waits):
-    assert plan.has_no_tests(Config(), dict(enumerate(base))) == waits
+    assert plan.has_no_tests(Config(), {f"{n}.yml": each for n, each in enumerate(base)}) == waits
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,53 @@ async def test_a_dispatch_that_skips_everything_for_its_events_name_has_tested_n
     assert (conclusions(pull), len(pull.dispatches)) == (["failure"], 1)
 
 
+@pytest.mark.parametrize(
+    ("on", "config"),
+    [("{pull_request: {types: [opened]}}", ""), ("pull_request", "watch: {ignore: [greet.yml]}")],
+)
+async def test_a_greeter_or_an_ignored_workflow_does_not_stand_for_the_tests(rig, on, config):
+    tests = native("Tests", job("test"), "pull_request_target")
+    repo = await watch(rig, {"greet.yml": native("Hi", job("hi"), on), "tests.yml": tests}, config)
+    pull = await finished(rig, repo)
+    pull.push()
+    await rig.finish()
+    assert pull.check().title == "Waiting for tests to start"
+
+
+@pytest.mark.parametrize("config", ["", "require: [lint.yml]"])
+async def test_disabling_the_only_workflow_passes_nothing(rig, config):
+    repo = await watch(rig, LINT, config)
+    repo.disable_workflow("lint.yml")
+    pull = await finished(rig, repo)
+    assert (was_ever_green(pull), "disabled" in pull.check().summary) == (False, True)
+
+
 # 2. A skip is judged by its cause
+
+
+@pytest.mark.parametrize("on", ["pull_request", ON_LABELS])
+async def test_a_skipped_matrix_is_not_taken_for_another_job_that_passed(rig, on):
+    keys = {"name": '"${{ matrix.os }}"', "strategy": "{matrix: {os: [a, b]}}"}
+    jobs = job("lint") + job("test", if_=when(f"!{PR}.draft"), **keys)
+    pull = await finished(rig, await watch(rig, {"ci.yml": native("ci", jobs, on)}), draft=True)
+    pull.label("bug")
+    await rig.finish()
+    pull.mark_ready()
+    await rig.finish()
+    assert pull.check().conclusion == "failure"
+
+
+@pytest.mark.parametrize("beside", ["", job("unit")])
+async def test_a_label_that_switches_a_failed_job_off_clears_it(rig, beside):
+    changelog = job("changelog", if_=when(f"!contains({PR}.labels.*.name, 'skip-changelog')"))
+    repo = await watch(rig, LINT | {"ci.yml": native("ci", changelog + beside, ON_LABELS)})
+    repo.fail_jobs("changelog")
+    pull = await finished(rig, repo)
+    for act, conclusion in ((pull.label, "success"), (pull.unlabel, "failure")):
+        assert pull.check().conclusion not in (None, conclusion)
+        act("skip-changelog")
+        await rig.finish()
+        assert pull.check().conclusion == conclusion
 
 
 async def test_a_skip_stands_while_its_condition_is_false(rig, repository_with):
@@ -187,9 +233,20 @@ async def test_a_label_cancels_a_run_and_the_next_skips_a_job(rig, condition, co
     assert (states(pull), conclusions(pull)) == (["cancelled", "success"], [conclusion])
 
 
-async def test_a_push_run_that_its_twin_cancelled_does_not_count(rig):
-    workflow = ONE_AT_A_TIME + native("ci", job("unit"), "[push, pull_request]")
-    repo = await watch(rig, {"ci.yml": workflow})
+async def test_labels_that_cancel_each_others_skipping_runs_block_nothing(rig):
+    deploy = job("deploy", if_=when("github.event.label.name == 'deploy'"))
+    workflow = ONE_AT_A_TIME + native("ci", deploy, "{pull_request: {types: [labeled]}}")
+    pull = await finished(rig, await watch(rig, LINT | {"ci.yml": workflow}))
+    pull.label("a", "b", "c")
+    await rig.finish()
+    assert pull.check().conclusion == "success"
+
+
+@pytest.mark.parametrize("summary", ["", ALL_GREEN])
+async def test_a_push_run_that_its_twin_cancelled_does_not_count(rig, summary):
+    jobs = job("linux") + job("win") + summary
+    repo = await watch(rig, {"ci.yml": ONE_AT_A_TIME + native("ci", jobs, "[push, pull_request]")})
+    repo.fail_jobs(lambda each: each.name == "all-green" and each.run.event == "push")
     pull = await finished(rig, repo)
     assert sorted(run.state for run in repo.runs) == ["cancelled", "success"]
     assert conclusions(pull) == ["success"]
@@ -355,6 +412,12 @@ async def test_a_required_copy_is_waited_for_however_long_it_takes(rig):
     repo.create_branch("pull-request/1", at=pull.head)
     await rig.finish()
     assert conclusions(pull) == ["success"]
+
+
+async def test_a_required_push_workflow_keeps_its_path_filter(rig):
+    tests = native("Tests", job("test"), "{push: {paths: ['src/**']}}")
+    repo = await watch(rig, LINT | {"tests.yml": tests}, "require: [tests.yml]")
+    assert conclusions(await finished(rig, repo, changed=["docs/a.md"])) == ["success"]
 
 
 async def test_a_required_workflow_cannot_skip_itself_but_its_path_filter_holds(rig):

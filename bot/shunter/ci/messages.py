@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from shunter.ci.rules.plan import Plan
 from shunter.ci.rules.tracking import why_not_awaited
 from shunter.ci.rules.trust import approval_command
-from shunter.ci.rules.watching import is_ignored
 from shunter.ci.state import Change, HeadTest, PlanInputs, WorkflowMatch
 from shunter.config import CONFIG_PATH, Config
 from shunter.durations import duration
@@ -125,7 +124,7 @@ def left_out_lines(
         each
         for each in matches
         if change.is_pull and each.uncounted and each.workflow not in counted
-        if not is_ignored(each.workflow, config)
+        if not config.ignores(each.workflow)
     ]
     for how in dict.fromkeys(each.uncounted for each in uncounted):
         names = [each.workflow for each in uncounted if each.uncounted == how]

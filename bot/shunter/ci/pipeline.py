@@ -10,6 +10,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.json import encode
+
 from shunter.ci import configs
 from shunter.ci.fleet_storage import FleetStorage
 from shunter.ci.inbox import HeadSeen, Item, Origin, needs_runs
@@ -69,6 +71,7 @@ class Pass:
         self.next_pass: float | None = None
         self._audit: list[AuditEntry] = []
         self._loaded_for: tuple[Lane, ...] = ()
+        self._tracked: tuple[object, list[TrackedRun]] | None = None
         self._judged: tuple[object, Verdict] | None = None
 
     # Questions, which change nothing
@@ -151,11 +154,29 @@ class Pass:
     @property
     def tracked(self) -> list[TrackedRun]:
         """The workflows that count toward the verdict, each with its run."""
-        plan = self.plan
-        waits = {each.workflow: self.wait_for(each.workflow) for each in plan.dispatched}
-        return track_runs(
-            self.change, self.test, plan, waits, self.facts, self.config, self.health, self.now
-        )
+        # Most steps ask, and few change anything, so the answer is kept while its inputs stay.
+        details = [
+            (*each.jobs.values(), each.listed_attempt, each.evidence)
+            for each in self.facts.details.values()
+        ]
+        inputs = encode(self.state), dict(self.facts.runs), details, self.config, self.health
+        if self._tracked is None or self._tracked[0] != inputs:
+            plan = self.plan
+            waits = {each.workflow: self.wait_for(each.workflow) for each in plan.dispatched}
+            self._tracked = (
+                inputs,
+                track_runs(
+                    self.change,
+                    self.test,
+                    plan,
+                    waits,
+                    self.facts,
+                    self.config,
+                    self.health,
+                    self.now,
+                ),
+            )
+        return list(self._tracked[1])
 
     @property
     def verdict(self) -> Verdict:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Literal
 
+from shunter import globs
 from shunter.joblogs import Kind, LogRule
 from shunter.runners import Naming, Rollout, Table
 from shunter.workflows import Filters
@@ -135,3 +136,8 @@ class Config:
         """Workflows, each behind those that it is `after`. Raises `graphlib.CycleError`."""
         earlier = {name: each.after for name, each in self.workflows.items()}
         return list(TopologicalSorter(earlier).static_order())
+
+    def ignores(self, workflow: str) -> bool:
+        """Whether `watch.ignore` leaves that file out. `require` outranks it."""
+        ignored = any(globs.matches(pattern, workflow) for pattern in self.watch.ignore)
+        return ignored and workflow not in self.require

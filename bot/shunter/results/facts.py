@@ -118,6 +118,7 @@ class JobRole(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runs: bool | None = None  # by its conditions, when the run started
     ruled_out: bool = False  # its conditions may have been false for certain then
     due: bool = False  # what made them false has since changed
+    moot: bool = False  # they have become false, even for the event that started the run
     may_fail: bool | None = False  # `continue-on-error`
     summary: bool = False  # it only repeats the results of the jobs that it needs
 

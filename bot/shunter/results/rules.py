@@ -4,7 +4,7 @@ They hold for watched and dispatched runs alike, on pull requests, merge groups 
 are Markdown, and empty when the rule has nothing to object to.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from shunter import globs
@@ -14,6 +14,9 @@ from shunter.results.facts import Job, Run
 from shunter.results.platforms import strip_prefix
 from shunter.results.tracked import TrackedRun
 from shunter.results.triage import Failure, sort_failures
+
+_Keys = Mapping[str, frozenset[str]]  # `JobRole.keys`, by job name
+
 
 # 1. No evidence, no pass.
 
@@ -47,7 +50,7 @@ def untested(
     skipped = [
         job
         for job in tracked.skipped
-        if not _is_optional(job, policy, prefixes) and not _ran(job.name, tracked.passed_elsewhere)
+        if not _is_optional(job, policy, prefixes) and job.name not in tracked.passed_elsewhere
     ]
     stoppers = [failure.job for failure in failures if failure.kind not in ("tolerated", "repeat")]
     if kept_back := [job.name for job in skipped if _was_kept_back(job, stoppers, tracked)]:
@@ -68,7 +71,7 @@ def _was_kept_back(job: Job, stoppers: Sequence[Job], tracked: TrackedRun) -> bo
 
 def is_due(name: str, tracked: TrackedRun) -> bool:
     role = tracked.roles.get(name)
-    return role is not None and role.due
+    return tracked.left_draft if role is None else role.due
 
 
 # 3. A cancelled run does not count once another run of that workflow has made it good.
@@ -79,90 +82,126 @@ def standing(runs: Sequence[TrackedRun], *, shares_branch: bool = False) -> list
 
     For each trigger the newest run counts, and an older one for the jobs that the newer skipped.
     """
-    newest_first = sorted(
-        runs, key=lambda each: (_run(each).conclusion != "skipped", _run(each).id)
-    )[::-1]
-    cancelled = [each for each in newest_first if _is_cancelled(each)]
-    others = [each for each in newest_first if not _is_cancelled(each)]
-    kept: list[TrackedRun] = []
-    for key in dict.fromkeys(each.key for each in newest_first):
+    if len(runs) == 1:
+        return list(runs)
+    keys = {name: role.keys for each in runs for name, role in each.roles.items() if role}
+    newest = {each.key: each for each in sorted(runs, key=lambda each: _run(each).id)}
+    ordered = sorted(runs, key=lambda each: (_run(each).conclusion == "skipped", -_run(each).id))
+    cancelled = [each for each in ordered if _is_cancelled(each)]
+    others = [
+        each
+        for each in ordered
+        if not _is_cancelled(each) and (shares_branch or not _is_moot(each, newest[each.key], keys))
+    ]
+    counted: list[TrackedRun] = []
+    for key in newest:
         if alike := [each for each in others if each.key == key]:
             # With a shared branch an older run may be another pull request's, and as current.
-            kept += alike if shares_branch else _not_repeated(alike)
-    counted = list(kept)
-    for key in dict.fromkeys(each.key for each in cancelled):
-        kept += [
-            each
-            for each in cancelled
-            if each.key == key and not _is_made_good(each, counted, others)
-        ][:1]
-    passed = frozenset(job.name for each in runs for job in each.passed)
-    return [replace(each, passed_elsewhere=passed) for each in newest_first if each in kept]
+            counted += alike if shares_branch else _not_repeated(alike, keys)
+    ran = {job.name for each in others for job in each.jobs if job.conclusion != "cancelled"}
+    not_made_good = {
+        each.key: each
+        for each in reversed(cancelled)
+        if not _is_made_good(each, counted, ran, keys)
+    }
+    kept = {_run(each).id for each in (*counted, *not_made_good.values())}
+    passed = {job.name for each in runs for job in each.passed}
+    return [
+        replace(
+            each,
+            passed_elsewhere=frozenset(
+                job.name for job in each.skipped if _ran(job.name, passed, keys)
+            ),
+        )
+        for each in ordered
+        if _run(each).id in kept
+    ]
 
 
 def _is_cancelled(tracked: TrackedRun) -> bool:
     """A job that failed before the cancel still counts, unless a newer run has repeated it."""
-    return _run(tracked).conclusion == "cancelled" and not any(job.failed for job in tracked.jobs)
+    return _run(tracked).conclusion == "cancelled" and not _failed_jobs(tracked)
+
+
+def _failed_jobs(tracked: TrackedRun) -> list[Job]:
+    roles = ((job, tracked.roles.get(job.name)) for job in tracked.jobs if job.failed)
+    return [job for job, role in roles if not (role and (role.summary or role.may_fail))]
+
+
+def _is_moot(tracked: TrackedRun, newest: TrackedRun, keys: _Keys) -> bool:
+    """Whether only jobs failed that the pull request no longer calls for, as after a label."""
+    failed = _failed_jobs(tracked) if tracked.finished and _run(newest).finished else []
+    all_skipped = _run(newest).conclusion == "skipped"
+    return bool(failed) and all(
+        (role := tracked.roles.get(job.name))
+        and role.moot
+        and (all_skipped or any(_is_part_of(job.name, each.name, keys) for each in newest.skipped))
+        for job in (*failed, *(job for job in tracked.jobs if job.conclusion == "cancelled"))
+    )
 
 
 def _is_made_good(
-    cancelled: TrackedRun, counted: Sequence[TrackedRun], others: Sequence[TrackedRun]
+    cancelled: TrackedRun, counted: Sequence[TrackedRun], ran: Collection[str], keys: _Keys
 ) -> bool:
     if cancelled.cancelled_by or not counted:
         return False
     if not all(each.finished for each in counted):
         return True  # until they have ended, they keep `CI` from passing themselves
-    if not cancelled.finished:
-        return False
-    ran = {job.name for each in others for job in each.jobs if job.conclusion != "cancelled"}
     skipped = {job.name: each for each in counted for job in each.skipped}
-    unfinished = [job.name for job in cancelled.jobs if job.unsuccessful]
-    return bool(ran) and not any(
-        _owes(cancelled, name, skipped.get(name))
-        for name in {*unfinished, *skipped}
-        if not _ran(name, ran)
-    )
+    if not cancelled.finished or not (ran or skipped):
+        return False
+    names = {*skipped, *(job.name for job in cancelled.jobs if job.unsuccessful)}
+    unrun = (name for name in names if not _ran(name, ran, keys))
+    return not any(_left_undone(cancelled, name, skipped.get(name), keys) for name in unrun)
 
 
-def _not_repeated(newest_first: Sequence[TrackedRun]) -> list[TrackedRun]:
+def _not_repeated(newest_first: Sequence[TrackedRun], keys: _Keys) -> list[TrackedRun]:
     newest, *older = newest_first
     kept, skipped = [newest], {job.name for job in newest.skipped} if newest.finished else set()
     for tracked in older:
-        if skipped and (
-            not tracked.finished or any(_owes(tracked, name, newest) for name in skipped)
-        ):
+        undone = (
+            not tracked.finished or _left_undone(tracked, each, newest, keys) for each in skipped
+        )
+        if any(undone):
             kept.append(tracked)
-        skipped = {name for name in skipped if not _ran(name, [job.name for job in tracked.jobs])}
+        ran = [job.name for job in tracked.jobs]
+        skipped = {name for name in skipped if not _ran(name, ran, keys)}
     return kept
 
 
-def _owes(tracked: TrackedRun, name: str, skipped_by: TrackedRun | None) -> bool:
-    """Whether a job that no newer run has run was this run's to pass, and it did not."""
-    if own := [job for job in tracked.jobs if _is_part_of(job.name, name)]:
+def _left_undone(
+    tracked: TrackedRun, name: str, skipped_by: TrackedRun | None, keys: _Keys
+) -> bool:
+    """Whether this run should have passed a job that no newer run has run, and did not."""
+    if tracked.roles_unread:
+        return True
+    if own := [job for job in tracked.jobs if _is_part_of(job.name, name, keys)]:
         if any(job.failed or (job.unsuccessful and job.had_runner) for job in own):
             return True
         if not any(job.unsuccessful for job in own):
             return False
     role, other = tracked.roles.get(name), skipped_by.roles.get(name) if skipped_by else None
     if _run(tracked).conclusion in ("success", "skipped"):
-        return tracked.roles_unread or bool(role and role.due and other and other.ruled_out)
+        return bool(role and role.due and other and other.ruled_out)
     if role is None or role.runs is not None:
         return role is None or bool(role.runs)
-    # Its condition rests on what only a run knows, which the same event has answered with a skip.
+    # The file does not decide its condition. A skip in a run of the same event does, unless that
+    # run's own action or labels were the cause.
     same_event = skipped_by is not None and _run(skipped_by).event == _run(tracked).event
     return not same_event or other is None or other.ruled_out
 
 
-def _ran(name: str, names: Collection[str]) -> bool:
-    return name in names or any(_is_part_of(each, name) for each in names)
+def _ran(name: str, names: Collection[str], keys: _Keys) -> bool:
+    return name in names or any(_is_part_of(each, name, keys) for each in names)
 
 
-def _is_part_of(name: str, whole: str) -> bool:
+def _is_part_of(name: str, whole: str, keys: _Keys) -> bool:
     """A matrix or a call that never started is listed as one job, with its name not expanded."""
-    start, expression, _ = whole.partition("${{")
-    if expression:
-        return name.startswith(start)
-    return name == whole or name.startswith((f"{whole} (", f"{whole} / "))
+    extends = name.startswith((f"{whole} (", f"{whole} / "))
+    if name == whole or name not in keys or whole not in keys:
+        return name == whole or extends
+    is_below = any(f"{key}/".startswith(f"{top}/") for key in keys[name] for top in keys[whole])
+    return is_below and (extends or "${{" in whole)
 
 
 def _run(tracked: TrackedRun) -> Run:

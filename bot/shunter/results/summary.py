@@ -175,6 +175,9 @@ def _title(verdict: Verdict, details: CheckDetails) -> str:
         if not verdict.platforms:
             first = [each.tracked for each in verdict.results if not each.tracked.after]
             return f"Starting {', '.join(each.workflow for each in first)}".rstrip()
+        waiting = [each.tracked for each in verdict.results if each.state is state and each.remark]
+        if waiting and not (running or queued):
+            return f"Waiting for {', '.join(each.workflow for each in waiting)}"
         counts = [f"{_count(passed, 'job')} passed"]
         counts += [f"{running} in progress"] if running or not queued else []
         counts += [f"{queued} queued"] if queued else []

@@ -34,7 +34,8 @@ class TrackedRun:
     failed_before: frozenset[str] = frozenset()  # `retry_key`s, from runs that a retry replaced
     roles: Mapping[str, JobRole | None] = field(default_factory=dict)  # by job name
     roles_needed: frozenset[str] = frozenset()
-    passed_elsewhere: frozenset[str] = frozenset()  # jobs, in any run of its workflow
+    passed_elsewhere: frozenset[str] = frozenset()  # skipped jobs that another run passed
+    left_draft: bool = False  # it started in a draft that has since been marked ready
     may_be_replaced: bool = False  # GitHub may have started another run that we have not seen
 
     @property

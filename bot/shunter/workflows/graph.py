@@ -150,6 +150,7 @@ class _Walk:
             summary=self.roles[id(job)][0],
             waits_for_checks=self.roles[id(job)][1],
             is_call=local_callee(job) is not None,
+            is_remote="uses" in job and local_callee(job) is None,
         )
         below = self._legs(replace(scope, contexts=contexts), job_id, job, node, bindings)
         passes = node.runs

@@ -23,6 +23,7 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
     summary: bool = False  # it only repeats the results of the jobs that it needs
     waits_for_checks: bool = False
     is_call: bool = False  # it has nodes below it, and GitHub lists it only if it never started
+    is_remote: bool = False  # it calls another repository, and stands for all the jobs there
     other_keys: frozenset[str] = frozenset()  # from `find`: further jobs that have this name
 
 
@@ -79,6 +80,7 @@ def merged(nodes: Iterable[Node]) -> Node:
         summary=all(node.summary for node in every),
         waits_for_checks=all(node.waits_for_checks for node in every),
         is_call=all(node.is_call for node in every),
+        is_remote=any(node.is_remote for node in every),
         other_keys=frozenset(node.key for node in others) - {first.key},
     )
 

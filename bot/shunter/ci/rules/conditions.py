@@ -88,26 +88,32 @@ def job_roles(
     for name in names:
         found = {id(graph): graph.find(name) for pair in graphs for graph in pair}
         pairs = [(then, now) for a, b in graphs if (then := found[id(a)]) and (now := found[id(b)])]
-        roles[name] = _role(pairs, left_draft) if pairs else None
+        roles[name] = _role(name, pairs, left_draft) if pairs else None
     return roles
 
 
-def _role(pairs: Sequence[tuple[Node, Node]], left_draft: bool) -> JobRole:
+def _role(name: str, pairs: Sequence[tuple[Node, Node]], left_draft: bool) -> JobRole:
     node = pairs[0][0]
-    # A start in which the condition held is not the one in which the job was skipped.
+    keys = node.other_keys | {node.key}
+    if node.is_remote and name.count(" / ") > node.key.count("/"):
+        # The caller ran, and the conditions and needs inside the other repository are unknown.
+        return JobRole(keys=keys, needs=node.needs | keys)
+    # The job was skipped, so only the starts in which its condition could be false are possible.
     plausible = [(then.runs, now.runs) for then, now in pairs if not then.runs]
     due = all(
         now is not False and (then is False or now or (left_draft and "draft" in node.reads))
         for then, now in plausible
     )
+    ran = [now.runs for then, now in pairs if then.runs is not False]
     if not plausible:  # so the run started in a state that we never saw
         due = bool(node.reads - {"action", "label"}) and all(now.runs for _, now in pairs)
     return JobRole(
-        keys=node.other_keys | {node.key},
+        keys=keys,
         needs=node.needs,
         runs=any(then.runs for then, _ in pairs) or agreed(then.runs for then, _ in pairs),
         ruled_out=any(then.runs is False for then, _ in pairs),
         due=due,
+        moot=bool(ran) and all(now is False for now in ran),
         may_fail=agreed(then.continue_on_error for then, _ in pairs),
         summary=node.summary,
     )

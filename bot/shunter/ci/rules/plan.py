@@ -12,6 +12,7 @@ from shunter.config import CONFIG_PATH, Config, WorkflowConfig
 from shunter.fleet.routing import Question
 from shunter.markdown import code, listing, text
 from shunter.problems import Problem
+from shunter.validate.triggers import follows_commits
 from shunter.workflows import WORKFLOWS, Filters
 
 DEFAULT_TYPES = ("opened", "synchronize", "reopened")
@@ -89,18 +90,16 @@ def expects_more(base: Mapping[str, WorkflowTriggers], trigger: Trigger) -> bool
 def has_no_tests(config: Config, base: Mapping[str, WorkflowTriggers]) -> bool:
     """Whether the base has workflows, but none whose filters or conditions judge each new head."""
     listed = [each.on.pull_request for name, each in config.workflows.items() if name in base]
-    native = [
-        file.events["pull_request"] for file in base.values() if "pull_request" in file.events
-    ]
-    on_commits = (
-        {*DEFAULT_TYPES, "ready_for_review"}.intersection(each.types or DEFAULT_TYPES)
-        for each in filter(None, [*listed, *native])
-    )
-    if any(on_commits):
+    native = {name: file.events.get("pull_request") for name, file in base.items()}
+    watched = [each for name, each in native.items() if each and not config.ignores(name)]
+    if any(each and follows_commits(each) for each in listed) or any(
+        "synchronize" in (each.types or DEFAULT_TYPES) for each in watched
+    ):
         return False
-    # One that only a label starts stands for the tests, unless they may start in another way.
-    has_other_way = any(file.uncounted or "push" in file.events for file in base.values())
-    return has_other_way if listed or native else any(not file.problem for file in base.values())
+    # With only a greeter or a labeller on pull requests, wait if the tests may start otherwise.
+    if listed or any(native.values()):
+        return any(file.uncounted or "push" in file.events for file in base.values())
+    return any(not file.problem for file in base.values())
 
 
 def native_types(base: Mapping[str, WorkflowTriggers]) -> tuple[str, ...]:
@@ -228,7 +227,7 @@ def _match(
     reason = "" if native is None else _native_miss(native, trigger)
     if native is not None and not reason:
         return WorkflowMatch(workflow, file.name, "await")
-    # A push runs the head's own copy, so the base's says only what an edit must not switch off.
+    # A push runs the head's copy of the file. If that is edited, the run must still come.
     if _follows_pushes(file, trigger) and f"{WORKFLOWS}/{workflow}" in trigger.paths:
         return WorkflowMatch(workflow, file.name, "await", by_push=True)
     elsewhere = native is not None and not native.admits_branch(trigger.change.target)
@@ -276,11 +275,13 @@ def _after_edits(match: WorkflowMatch, file: WorkflowTriggers, trigger: Trigger)
 
 
 def _is_filtered(file: WorkflowTriggers, trigger: Trigger) -> bool:
-    """Whether only pull request events start it, and its branch or path filters say no."""
+    """Whether its own branch or path filters say that nothing starts it for this change."""
     own = [
         file.events[name] for name in ("pull_request", "pull_request_target") if name in file.events
     ]
     starts_otherwise = "workflow_run" in file.events or _follows_pushes(file, trigger)
+    if not own and (push := file.events.get("push")) and "workflow_run" not in file.events:
+        return trigger.all_paths and not push.admits_paths(trigger.paths)
     return bool(own) and not starts_otherwise and all(_miss(each, trigger) for each in own)
 
 

@@ -8,7 +8,7 @@ from shunter.ci import timing
 from shunter.ci.rules import stages
 from shunter.ci.rules.gate import Wait
 from shunter.ci.rules.plan import Plan, PlannedWorkflow
-from shunter.ci.rules.watching import is_ignored, key_of, tested_base, watched_runs
+from shunter.ci.rules.watching import key_of, tested_base, watched_runs
 from shunter.ci.state import Change, HeadTest, Poll
 from shunter.config import Config
 from shunter.durations import duration
@@ -20,6 +20,7 @@ from shunter.results.facts import Job, Run, RunDetails, RunFacts
 from shunter.results.rules import standing
 from shunter.results.tracked import TrackedRun
 
+_KEPT_SKIPS = 5
 _WAITS = {
     "approval": "waits for approval",
     "cancelled": "cancelled",
@@ -43,7 +44,9 @@ def track_runs(
     if test.inputs is None or not test.inputs.usable:
         return []
     ours = [_dispatched(each, test, waits[each.workflow], facts) for each in plan.dispatched]
-    found = [_with_roles(_with_details(each, test, facts), (), change, test) for each in ours]
+    found = [
+        _with_roles(_with_details(each, test, facts), frozenset(), change, test) for each in ours
+    ]
     seen = list(watched_runs(change, test, facts, config))
     awaited = {
         key_of(change, each): each
@@ -80,9 +83,11 @@ def track_runs(
 
 def why_not_awaited(workflow: str, test: HeadTest, config: Config) -> str:
     """Why a workflow that GitHub starts is not waited for. Empty if it is."""
-    if is_ignored(workflow, config):
+    if config.ignores(workflow):
         return "`watch.ignore` in the config leaves it out"
-    return "it is disabled" if test.disabled.get(workflow) else ""
+    return (
+        "it is disabled" if test.disabled.get(workflow) and workflow not in config.require else ""
+    )
 
 
 def long_queued(tracked: TrackedRun, by: float) -> list[Job]:
@@ -157,7 +162,7 @@ def _watched(
     """The runs that count, of those that GitHub started. An older one has its id in its key."""
     names = {each.workflow: each.name for each in test.inputs.matches} if test.inputs else {}
     by_workflow: dict[tuple[str, int], list[TrackedRun]] = defaultdict(list)
-    for key, run in seen:
+    for key, run in _without_old_skips(seen):
         tracked = TrackedRun(
             key,
             run.workflow,
@@ -169,11 +174,24 @@ def _watched(
         by_workflow[run.workflow, run.ruleset_id].append(_with_details(tracked, test, facts))
     counted: dict[str, TrackedRun] = {}
     for runs in by_workflow.values():
-        known = [_with_roles(each, runs, change, test) for each in runs]
+        jobs = [job for each in runs if each.finished for job in each.all_jobs]
+        differ = len(runs) > 1 and any(job.conclusion in ("skipped", "cancelled") for job in jobs)
+        compared = frozenset(job.name for job in jobs if differ)
+        known = [_with_roles(each, compared, change, test) for each in runs]
         for each in standing(known, shares_branch=facts.shares_branch):
             key = f"{each.key}:{each.run and each.run.id}" if each.key in counted else each.key
             counted[key] = replace(each, key=key)
     return [counted[key] for key in sorted(counted)]
+
+
+def _without_old_skips(seen: Sequence[tuple[str, Run]]) -> list[tuple[str, Run]]:
+    """Each edit of a title can start a run that skips itself. The first and the newest tell all."""
+    skips: dict[str, list[int]] = defaultdict(list)
+    for key, run in seen:
+        if run.conclusion == "skipped":
+            skips[key].append(run.id)
+    old = {run_id for ids in skips.values() for run_id in sorted(ids)[_KEPT_SKIPS:-_KEPT_SKIPS]}
+    return [(key, run) for key, run in seen if run.id not in old]
 
 
 def replaceable_until(run: Run, test: HeadTest) -> float:
@@ -197,6 +215,8 @@ def _missing(key: str, planned: PlannedWorkflow, change: Change, test: HeadTest)
     waited = test.listed_at - test.began_at
     if planned.obstacle and waited >= timing.WEBHOOK_LAG:
         obstacle = planned.obstacle
+    elif test.disabled.get(planned.workflow):
+        obstacle = "`require` lists it, and it is disabled. Enable it, and push again"
     elif change.mergeable is False:
         obstacle = "GitHub starts no run while the pull request has a merge conflict"
     elif test.skip_marker:
@@ -229,17 +249,22 @@ def _missing_required(
 
 
 def _with_roles(
-    tracked: TrackedRun, siblings: Sequence[TrackedRun], change: Change, test: HeadTest
+    tracked: TrackedRun, compared: frozenset[str], change: Change, test: HeadTest
 ) -> TrackedRun:
-    """Name the jobs that the rules must look up in the workflow file, with what is known."""
+    """Name the jobs that the rules must look up in the workflow file, with what is known.
+
+    `compared` are the jobs of its workflow's runs, if those have to be set against each other.
+    """
     if tracked.run is None:
         return tracked
     needed = {job.name for job in tracked.jobs if job.unsuccessful}
-    if tracked.finished and (needed or change.is_pull or len(siblings) > 1):
-        needed |= {job.name for each in (tracked, *siblings) for job in each.skipped}
+    if tracked.finished and (needed or change.is_pull or compared):
+        needed |= {*compared, *(job.name for job in tracked.skipped)}
+    drafts = [each.draft for each in test.history if each.at <= tracked.run.created_at]
+    left_draft = drafts[-1:] == [True] and not change.draft and tracked.run.event != "push"
     known = test.roles.get(tracked.run.id)
     roles = known.roles if known and known.fingerprint == change.fingerprint else {}
-    return replace(tracked, roles=roles, roles_needed=frozenset(needed))
+    return replace(tracked, roles=roles, roles_needed=frozenset(needed), left_draft=left_draft)
 
 
 def _with_details(tracked: TrackedRun, test: HeadTest, facts: RunFacts) -> TrackedRun:

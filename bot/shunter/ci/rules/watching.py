@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shunter import globs
 from shunter.ci.rules.plan import PlannedWorkflow
 from shunter.ci.state import Change, HeadTest
 from shunter.config import Config
@@ -18,7 +17,7 @@ def watched_runs(
     for run in facts.runs.values():
         match = None if run.ruleset_id else matches.get(run.workflow)
         required = change.is_pull and run.workflow in config.require and not run.ruleset_id
-        if run.tested_sha != change.head or (is_ignored(run.workflow, config) and not required):
+        if run.tested_sha != change.head or config.ignores(run.workflow):
             continue
         if match and match.ignored:
             continue
@@ -41,10 +40,6 @@ def key_of(change: Change, awaited: PlannedWorkflow) -> str:
     if awaited.by_push:
         return f"push:{awaited.workflow}:{change.branch}"
     return f"{change.kind}:{awaited.workflow}"
-
-
-def is_ignored(workflow: str, config: Config) -> bool:
-    return any(globs.matches(pattern, workflow) for pattern in config.watch.ignore)
 
 
 def tested_base(run: Run, test: HeadTest) -> str:

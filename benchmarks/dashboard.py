@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shunter.ci import views
+from shunter.ci.bills import save_periods
 from shunter.cli.demo import EXAMPLE
 from shunter.cli.demo_dashboard import fast_forward
 from shunter.cli.demo_traffic import Traffic
@@ -99,6 +100,7 @@ async def _fill(rig: Rig, played: list[tuple[str, msgspec.Raw]], days: int) -> N
     fleet = f"{data_prefix(repository)}fleet/"
     await _copy_changes(store, repository, days, start)
     await _copy_bills(store, repository, days)
+    await save_periods(store, repository, rig.clock.now())
     await _copy_series(store, f"{fleet}bucket/3600/", days * 24, HOUR, start // HOUR * HOUR)
     for prefix, rate in (
         (views.tallies_prefix(repository), _PER_DAY["tally"]),

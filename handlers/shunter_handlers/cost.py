@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from shunter import App, Context, GitHubError, Pass, Wake, WorkflowRunEvent
 from shunter.ci import configs, views
+from shunter.ci.bills import save_periods
 from shunter.ci.fleet_storage import FleetStorage
 from shunter.ci.rules import heads
 from shunter.ci.storage import HISTORY_KEPT, LIVE_JOBS_KEPT, Storage
@@ -93,6 +94,8 @@ async def bill_runs(event: Wake, ctx: Context) -> None:
         _save(ctx, hour, bill, "hour", f"{_day_of(hour):012}", hour)
     for day in set(map(_day_of, hours)):
         _save(ctx, day, await _sum(ctx, "hour", f"{day:012}"), "day", f"{day:012}")
+    if hours:
+        await save_periods(store, ctx.repository.id, now)
     if await store.get(_key(ctx, "since"), float) is None:
         store.put_later(_key(ctx, "since"), min(run.created_at for run in due.values()))
     for key, run in due.items():

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from shunter.dashboard.spending import spending_of
 from shunter.fleet.cost import Bill, Spend, charges, price_of
+from shunter.fleet.spending import spending_of
 from shunter.results.facts import Job
 from tests.dashboard.reader import data, part, rows, source, words
 from tests.scenarios import project
@@ -89,7 +89,8 @@ async def test_a_run_over_midnight_is_split_by_when_its_jobs_ended(rig):
     repo.set_duration("*", 30 * MINUTE)
     await rig.advance(24 * HOUR - rig.clock.now() % (24 * HOUR) - 45 * MINUTE)
     await project.finished(rig, repo)
-    for span, expected in (("7d", [60, 60]), ("1d", [60])):
+    for wait, span, expected in ((0, "7d", [60, 60]), (0, "1d", [60]), (24, "1d", [])):
+        await rig.advance(wait * HOUR)
         days = (await data(rig, f"cost?span={span}"))["cost"]["days"]
         assert [day["minutes"] for day in days.values()] == expected
 
@@ -117,7 +118,7 @@ def test_days_add_up_and_what_is_not_shown_is_one_row():
     for bill in days.values():
         for number in range(1, 31):
             bill.charge(Spend(1, number, number / 2), {"change": f"#{number}"})
-    shown = spending_of(days, None).by["change"]
+    shown = spending_of(days).by["change"]
     assert list(shown) == [*(f"#{number}" for number in range(30, 5, -1)), "(others)"]
     assert (shown["#30"], shown["(others)"]) == (Spend(2, 60, 30.0), Spend(10, 30, 15.0))
 

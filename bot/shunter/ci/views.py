@@ -10,6 +10,7 @@ with a time, so the newest are one short scan away. Under `key`:
     group/NUMBER/SHA            QueueEntry
     tally/TIME-RUN              Tally
     cost/{run,hour,day}/TIME    Bill
+    cost/period/NAME            Spending
     outage/TIME-FLEET           Incident
 """
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
+from shunter.ci.bills import read_period
 from shunter.ci.views import Section
 from shunter.config import RunnersConfig
 from shunter.dashboard import reading, search
@@ -14,10 +15,10 @@ from shunter.dashboard.grid import by_section, grid_of
 from shunter.dashboard.holdups import Holdups, read_holdups
 from shunter.dashboard.labels import twins_of
 from shunter.dashboard.reading import Reader
-from shunter.dashboard.spending import DEFAULT_PERIOD, PERIODS, spending_of
 from shunter.dashboard.timeline import timeline_of
 from shunter.fleet.cost import spend_of
 from shunter.fleet.incidents import OutageLog
+from shunter.fleet.spending import DEFAULT_PERIOD, PERIODS
 from shunter.lanes import Lane
 from shunter.repositories import RepositoryRecord
 from shunter.runtime.status import read_limited
@@ -180,9 +181,9 @@ class RepositoryPages:
         period = self._query.get("span", DEFAULT_PERIOD)
         if period not in PERIODS:
             return trouble(404, "No such period", f"Choose from {', '.join(PERIODS)}.")
-        bills = await self._reader.bills(PERIODS[period], self._now)
-        spending = spending_of(bills, await self._reader.billed_since())
-        return Page("cost.html", {"cost": spending}, {"period": period, "periods": PERIODS})
+        spending = await read_period(self._reader.store, self._reader.id, period, self._now)
+        data = {"cost": spending, "counted_since": await self._reader.billed_since()}
+        return Page("cost.html", data, {"period": period, "periods": PERIODS})
 
     async def _runners(self) -> RunnersConfig | None:
         stored = await self._reader.config()

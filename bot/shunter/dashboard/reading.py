@@ -12,8 +12,6 @@ from shunter.ci.state import AuditEntry
 from shunter.ci.storage import Storage
 from shunter.dashboard.grid import Listing
 from shunter.dashboard.trunk import Trunk, trunk_of
-from shunter.durations import DAY
-from shunter.fleet.cost import Bill
 from shunter.fleet.incidents import Incident, OutageLog
 from shunter.fleet.report import Move
 from shunter.lanes import Lane
@@ -97,11 +95,6 @@ class Reader:
 
     async def tallies(self) -> list[views.Tally]:
         return list(_values(await self.page("tally", views.Tally, TALLIED_RUNS)).items)
-
-    async def bills(self, days: int, now: float) -> dict[int, Bill]:
-        """By the start of each day that has one, the newest first."""
-        found = (await self.page("cost/day", Bill, days)).items
-        return {int(day): bill for day, bill in found if int(day) > now - days * DAY}
 
     async def billed_since(self) -> float | None:
         return await self.store.get(views.key(self.id, "cost", "since"), float)

@@ -1,4 +1,4 @@
-"""The cost page: runner-minutes and money, by day and by what they went to."""
+"""The runner-minutes and money of some days, by day and by what they went to."""
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,10 +19,9 @@ class Spending:
     days: Mapping[int, Spend]  # by the start of each, the newest first
     by: Mapping[Dimension, Mapping[str, Spend]]  # the largest first
     unpriced_labels: Sequence[str]
-    counted_since: float | None
 
 
-def spending_of(bills: Mapping[int, Bill], counted_since: float | None) -> Spending:
+def spending_of(bills: Mapping[int, Bill]) -> Spending:
     total = Spend.sum(bill.total for bill in bills.values())
     rows = {name: _rows(bills.values(), name) for name in get_args(Dimension)}
     labels = sorted(rows["label"].items(), key=lambda each: -each[1].unpriced_minutes)
@@ -33,7 +32,6 @@ def spending_of(bills: Mapping[int, Bill], counted_since: float | None) -> Spend
         days={day: each.total for day, each in bills.items()},
         by={name: _largest(each, by_money) for name, each in rows.items()},
         unpriced_labels=[label for label, spend in labels if spend.unpriced_minutes],
-        counted_since=counted_since,
     )
 
 

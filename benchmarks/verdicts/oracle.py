@@ -151,6 +151,8 @@ class _Review:
                 if job in wanted:
                     self._tested(job, key, others)
         for run in self.runs:
+            if self._kept_a_job_back(run):
+                self._doubt("skipped a job because one that it needs failed")
             if run.status != "completed":
                 self._under_way(run, now, newest=run in pushes[-1:] + others[-1:])
             elif run.conclusion in ("cancelled", "action_required") and not self._made_good(run):
@@ -232,6 +234,14 @@ class _Review:
             self._block(
                 "should run, and has not", job.name, pending=pending and self._is_coming(job)
             )
+
+    def _kept_a_job_back(self, run: Run) -> bool:
+        """It counts against the commit even if the pull request no longer calls for that job."""
+        skipped = {job.name for job in run.jobs if job.state == "skipped"}
+        return any(
+            job.name in skipped and not _results(self.runs, job.keys[0])
+            for job in self.workflow.would_run(_context_of(run))
+        )
 
     def _is_coming(self, job: Job) -> bool:
         return any(

@@ -233,6 +233,18 @@ async def test_a_label_cancels_a_run_and_the_next_skips_a_job(rig, condition, co
     assert (states(pull), conclusions(pull)) == (["cancelled", "success"], [conclusion])
 
 
+@pytest.mark.parametrize("group", ["", ONE_AT_A_TIME])
+async def test_a_job_that_became_due_is_not_lost_among_the_runs_of_labels(rig, group):
+    on_open = when(f"github.event.action != 'labeled' && !contains({PR}.title, 'WIP')")
+    jobs = job("plan") + job("test", needs="plan", if_=on_open)
+    repo = await watch(rig, {"ci.yml": group + native("ci", jobs, ON_LABELS)})
+    pull = repo.open_pull_request(title="WIP", labels=["bug"])
+    await rig.advance(1)
+    pull.edit_title("Done")
+    await rig.finish()
+    assert not was_ever_green(pull)
+
+
 async def test_labels_that_cancel_each_others_skipping_runs_block_nothing(rig):
     deploy = job("deploy", if_=when("github.event.label.name == 'deploy'"))
     workflow = ONE_AT_A_TIME + native("ci", deploy, "{pull_request: {types: [labeled]}}")

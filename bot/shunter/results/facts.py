@@ -115,7 +115,7 @@ class JobRole(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     keys: frozenset[str]  # of the jobs in the file that can have this name
     needs: frozenset[str] = frozenset()  # directly or not
-    runs: bool | None = None  # by its conditions, when the run started
+    runs: bool | None = None  # by its conditions, when the run started or as they are now
     ruled_out: bool = False  # its conditions may have been false for certain then
     due: bool = False  # what made them false has since changed
     moot: bool = False  # they have become false, even for the event that started the run

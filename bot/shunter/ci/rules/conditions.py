@@ -100,8 +100,8 @@ def _role(name: str, pairs: Sequence[tuple[Node, Node]], left_draft: bool) -> Jo
         return JobRole(keys=keys, needs=node.needs | keys)
     # The job was skipped, so only the starts in which its condition could be false are possible.
     plausible = [(then.runs, now.runs) for then, now in pairs if not then.runs]
-    due = all(
-        now is not False and (then is False or now or (left_draft and "draft" in node.reads))
+    due = any(now for _, now in plausible) or all(
+        now is None and (then is False or (left_draft and "draft" in node.reads))
         for then, now in plausible
     )
     ran = [now.runs for then, now in pairs if then.runs is not False]
@@ -110,7 +110,8 @@ def _role(name: str, pairs: Sequence[tuple[Node, Node]], left_draft: bool) -> Jo
     return JobRole(
         keys=keys,
         needs=node.needs,
-        runs=any(then.runs for then, _ in pairs) or agreed(then.runs for then, _ in pairs),
+        runs=any(then.runs or now.runs for then, now in pairs)
+        or agreed(then.runs for then, _ in pairs),
         ruled_out=any(then.runs is False for then, _ in pairs),
         due=due,
         moot=bool(ran) and all(now is False for now in ran),

@@ -96,6 +96,10 @@ def judge(
             # A run on `push` counts without `require`.
             remedy = "require" if any(each.on_target for each in case.workflows) else "push"
             judgement.blocks.append(Block("no job has passed", (remedy,), under_way))
+        elif any(each.push or each.on_target for each in case.workflows) and not any(
+            "synchronize" in each.types for each in case.workflows
+        ):
+            judgement.doubts.append("no workflow is made for each new head, and no job has passed")
     return judgement
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from shunter import Pass
 from shunter.ci.files import WorkflowFiles
 from shunter.ci.rules.conditions import change_at, event_context, job_roles, possible_starts
-from shunter.ci.rules.plan import DEFAULT_TYPES
+from shunter.ci.rules.matching import DEFAULT_TYPES
 from shunter.ci.state import Change, RunRoles
 from shunter.problems import InputError
 from shunter.results.facts import JobRole, Run

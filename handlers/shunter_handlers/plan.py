@@ -7,7 +7,7 @@ from shunter.ci import timing
 from shunter.ci.configs import load_config, load_rollout, wait_for_config
 from shunter.ci.files import WorkflowFiles, is_workflow_file
 from shunter.ci.messages import problem_line
-from shunter.ci.rules.plan import (
+from shunter.ci.rules.matching import (
     Trigger,
     WorkflowTriggers,
     config_fault,

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from shunter.ci.inbox import Denied, HeadSeen, Origin
 from shunter.ci.once import send_once
-from shunter.ci.rules import gate, heads, plan, polling, trust
+from shunter.ci.rules import gate, heads, matching, plan, polling, trust
 from shunter.ci.rules.conditions import event_context, job_roles
 from shunter.ci.rules.dispatches import Match, match_run, next_search
 from shunter.ci.state import Change, Dispatch, HeadTest, Rerun, UserCancel
@@ -164,7 +164,7 @@ def test_a_skip_inside_another_repositorys_workflow_is_not_the_callers():
 
 
 def triggers(**events):
-    return plan.WorkflowTriggers("", events, uncounted="so" * ("pull_request_target" in events))
+    return matching.WorkflowTriggers("", events, uncounted="so" * ("pull_request_target" in events))
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,9 @@ def triggers(**events):
     ],
 )
 def test_only_a_base_with_no_workflow_for_pull_requests_waits_for_others(base, waits):
-    assert plan.has_no_tests(Config(), {f"{n}.yml": each for n, each in enumerate(base)}) == waits
+    assert (
+        matching.has_no_tests(Config(), {f"{n}.yml": each for n, each in enumerate(base)}) == waits
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,7 +201,9 @@ def test_the_plan_follows_filters_and_labels(change, paths, planned):
         "  gpu.yml: {on: {label: gpu}}\n"
     )
     change, base = replace(PULL, **change), dict.fromkeys(config.workflows, triggers())
-    matches = plan.match_workflows(config, base, plan.Trigger(change, paths, all_paths=True))
+    matches = matching.match_workflows(
+        config, base, matching.Trigger(change, paths, all_paths=True)
+    )
     result = plan.make_plan(matches, config, change, {}, draft=False)
     assert [each.workflow for each in result.dispatched] == planned
 

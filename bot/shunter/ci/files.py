@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from shunter.ci.rules.plan import WorkflowTriggers
+from shunter.ci.rules.matching import WorkflowTriggers
 from shunter.config import Config
 from shunter.config.inputs import RUN_INPUT
 from shunter.durations import DAY

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shunter.ci import timing
-from shunter.ci.rules.plan import WorkflowTriggers
+from shunter.ci.rules.matching import WorkflowTriggers
 from shunter.ci.state import Change, HeadTest
 from shunter.fleet.routing import Question, is_routing_job
 from shunter.markdown import listing, text

@@ -94,6 +94,8 @@ def _result(
 ) -> WorkflowResult:
     failures = rules.failures_of(tracked, config.failures, prefixes)
     retry_due = not tracked.roles_unread and earns_retry(tracked, failures, config.retry)
+    # A failure that a retry rule covers settles nothing while the others may be covered too.
+    uncovered = (each for each in failures if not earns_retry(tracked, [each], config.retry))
     if tracked.cancelled_by:
         state = State.FAILED if _has_failed(failures) else State.CANCELLED
         remark = f"cancelled by {markdown.text(tracked.cancelled_by)}"
@@ -108,7 +110,7 @@ def _result(
         state, remark = State.PENDING, tracked.waiting or "starting"
     elif tracked.retrying or retry_due:
         state, remark = State.PENDING, "to be retried once the run has ended"
-    elif remark := rules.undecided(tracked, failures):
+    elif remark := rules.undecided(tracked, failures) or rules.undecided(tracked, uncovered):
         state = State.PENDING
     elif _has_failed(failures):
         state = State.FAILED

@@ -16,7 +16,7 @@ async def hold(ci: Pass) -> None:
     sent = [name for name, each in test.dispatches.items() if each.sends]
     test.stages_begun = [name for name in planned if name in test.stages_begun or name in sent]
     for workflow in test.stage_waits.keys() - planned:
-        del test.stage_waits[workflow]
+        _release(ci, workflow)
     # In the order of the stages, so that a failure shows on all that follow it.
     for workflow in (name for name in ci.planned_config.in_stage_order if name in planned):
         after = () if workflow in test.stages_begun else listed[workflow].after
@@ -47,7 +47,7 @@ async def cancel_on_failure(ci: Pass) -> None:
     if not causes or test.override or ci.change.kind == "push":
         return
     ci.require("change", "head")
-    victims = _others(ci, causes)
+    victims = stages.to_cancel(_others(ci, causes), causes)
     test.cancelled_for += filter(None, map(stages.attempt_of, causes))
     reason = f"because {causes[0].workflow} failed"
     for tracked in victims:

@@ -118,3 +118,40 @@ async def test_trunk_runs_to_its_end(rig):
     repo.commit(changed=["src/a.py"])
     await rig.finish()
     assert ends(repo) == {"lint.yml": "failure", "tests.yml": "success"}
+
+
+async def test_nothing_is_cancelled_while_a_log_may_still_earn_a_retry(rig, github):
+    lint = {"lint.yml": native("Lint", job("ruff") + job("mypy"))}
+    repo = await create(
+        rig, "cancel_on_failure: lint.yml\nretry: {rules: [{error: '*ECONN*'}]}", workflows=lint
+    )
+    for name, minutes in (("ruff", 3), ("mypy", 6)):
+        repo.set_duration(name, minutes * MINUTE)
+        repo.fail_jobs(name, times=1, log="Error: read ECONNRESET\n")
+    pull = await started(rig, repo)
+    await rig.advance(3 * MINUTE)
+    github.faults.fail("GET */actions/jobs/*/logs", times=None)
+    while not any(run.state == "failure" for run in pull.runs):
+        await rig.advance(10)
+    await rig.advance(20)
+    github.faults.clear()
+    await rig.finish()
+    assert {run.workflow: run.attempt for run in pull.runs} == {"lint.yml": 2, "pull.yml": 1}
+    assert {each.conclusion for each in pull.check_writes if each.name == "CI"} == {None, "success"}
+
+
+async def test_a_stage_whose_turn_comes_with_the_failure_does_not_start(rig, github):
+    plan = "workflows: {pull.yml: {on: pull_request, after: tests.yml}}\n"
+    workflows = LINT | {"tests.yml": native("Tests", job("test"))}
+    repo = await create(rig, "cancel_on_failure: lint.yml", workflows=workflows, plan=plan)
+    repo.set_duration("ruff", 4 * MINUTE)
+    repo.set_duration("test", 4 * MINUTE)
+    repo.flaky_jobs("ruff")
+    pull = await started(rig, repo)
+    github.faults.drop_webhooks("workflow_*", times=None)
+    await rig.advance(HOUR)
+    assert (ends(pull), sent(pull)) == ({"lint.yml": "failure", "tests.yml": "success"}, [])
+    github.faults.clear()
+    await say(rig, pull, "/ci retry lint")
+    await rig.finish()
+    assert (sent(pull), pull.check().conclusion) == (["pull.yml"], "success")

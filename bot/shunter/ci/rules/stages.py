@@ -58,13 +58,18 @@ def still_stands(result: WorkflowResult, failures: Collection[tuple[int, int]]) 
 
 
 def would_use_runners(result: WorkflowResult) -> bool:
-    """A later stage is left out: it stays unstarted by itself."""
     tracked = result.tracked
-    if tracked.cancelled_by or tracked.obstacle or tracked.after:
+    if tracked.cancelled_by or tracked.obstacle:
         return False
     if tracked.run is None:
         return tracked.awaited
     return tracked.running or tracked.retrying or result.retry_due
+
+
+def to_cancel(others: Sequence[TrackedRun], causes: Sequence[TrackedRun]) -> list[TrackedRun]:
+    """A stage that waits for one of either is left out: it stays unstarted by itself."""
+    stopped = {each.workflow for each in (*others, *causes)}
+    return [each for each in others if stopped.isdisjoint(each.after)]
 
 
 def is_own(tracked: TrackedRun, change: Change, *, shares_branch: bool, pushes: bool) -> bool:

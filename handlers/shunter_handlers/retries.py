@@ -11,7 +11,13 @@ from shunter.ci.once import send_once
 from shunter.ci.rules.fleets import on_other_fleet
 from shunter.ci.rules.names import widened
 from shunter.ci.rules.requests import named_runs
-from shunter.ci.rules.retries import can_retry, how_to_retry, jobs_asked_for, what_else_runs
+from shunter.ci.rules.retries import (
+    can_retry,
+    comes_too_late,
+    how_to_retry,
+    jobs_asked_for,
+    what_else_runs,
+)
 from shunter.ci.rules.trust import approval_command
 from shunter.ci.state import MAX_SENDS, Rerun
 from shunter.markdown import code, listing
@@ -46,6 +52,13 @@ def retry(ci: Pass, request: Retry) -> list[str]:
     ]
     if not chosen:
         raise Denied(_why_nothing([each.result.tracked for each in named], request))
+    for tracked, parts in chosen:
+        earlier = ci.test.reruns.get(tracked.key) if tracked.retrying else None
+        if earlier and comes_too_late(parts, earlier, ci.verdict):
+            raise Denied(
+                f"GitHub has just been asked to re-run one job of {code(tracked.workflow)}. "
+                "Ask again once it has started."
+            )
     for tracked, parts in chosen:
         add(ci, tracked, parts=parts, origin=request.origin)
     ci.audit("command", f"Retry {', '.join(each.workflow for each, _ in chosen)}", request.who)

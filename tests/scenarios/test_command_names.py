@@ -155,3 +155,24 @@ async def test_a_retry_by_platform_waits_for_the_run_to_end(rig):
     assert reruns(repo) == []
     await rig.finish()
     assert reruns(repo) == ["a"]
+
+
+async def test_a_job_that_passed_meanwhile_brings_no_other_retry(rig):
+    jobs = job("build") + job("pack", needs="build", if_="always()") + job("docs")
+    repo, pull = await failing(
+        rig, "build", "pack", "docs", workflows={"tests.yml": native("Tests", jobs)}, plan=""
+    )
+    await say(rig, pull, "/ci retry build")
+    await say(rig, pull, "/ci retry pack")
+    await rig.finish()
+    assert (reruns(repo), pull.check().conclusion) == (["build"], "failure")
+
+
+async def test_a_retry_that_cannot_join_one_already_sent_says_so(rig, github):
+    repo, pull = await failing(rig, "win-build", "linux-test (1)")
+    github.faults.fail(ONE_JOB, times=1)
+    await say(rig, pull, "/ci retry windows")
+    assert (await say(rig, pull, "/ci retry linux")).reacted == ["eyes", "confused"]
+    assert "Ask again once it has started" in pull.replies[-1]
+    await rig.advance(30 * MINUTE)
+    assert reruns(repo) == ["win-build"]

@@ -25,6 +25,14 @@ def can_retry(selection: Selection, verdict: Verdict) -> bool:
     return ended_badly or any(failure.kind != "tolerated" for failure in result.failures)
 
 
+def comes_too_late(parts: tuple[str, ...], earlier: Rerun, verdict: Verdict) -> bool:
+    """Whether a re-run of one job has been sent, and these parts may need more than that job."""
+    if not earlier.sends or earlier.job_id is None:
+        return False
+    named = jobs_named(parts, verdict, earlier.run_id)
+    return [job.id for job in named if job.unsuccessful] != [earlier.job_id]
+
+
 def jobs_asked_for(result: WorkflowResult, rerun: Rerun, verdict: Verdict) -> list[Job]:
     """For a re-run of platforms or jobs. A summary job runs again with the job that it needs."""
     named = jobs_named(rerun.parts, verdict, rerun.run_id)
@@ -36,12 +44,15 @@ def jobs_asked_for(result: WorkflowResult, rerun: Rerun, verdict: Verdict) -> li
 def how_to_retry(
     result: WorkflowResult, rerun: Rerun, asked: Sequence[Job], *, fleet_changed: bool
 ) -> How | None:
-    """For a run that has ended. None if it passed while the retry was waiting for that."""
+    """For a run that has ended. None if what was named passed while the retry was waiting."""
     tracked = result.tracked
     assert tracked.run is not None
     # GitHub re-runs the failed jobs only of a run that it does not count as a success.
     refusable = not tracked.jobs or (rerun.failed_only and tracked.run.conclusion == "success")
     if refusable and tracked.jobs and not any(job.unsuccessful for job in tracked.jobs):
+        return None
+    # Only a cancel can keep the named jobs from appearing at all.
+    if rerun.parts and rerun.failed_only and not asked and tracked.run.conclusion != "cancelled":
         return None
     if tracked.dispatched and fleet_changed:
         return "dispatch"

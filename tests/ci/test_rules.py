@@ -173,6 +173,11 @@ def triggers(**events):
         ([], False),
         ([triggers(pull_request=Filters(paths=("docs/**",))), triggers(push=Filters())], False),
         ([triggers(pull_request=Filters(types=("labeled",)))], False),
+        ([triggers(pull_request=Filters(types=("labeled",)), push=Filters())], True),
+        (
+            [triggers(pull_request=Filters(types=("labeled",)), push=Filters(branches=("main",)))],
+            False,
+        ),
         ([triggers(pull_request=Filters(types=("closed",))), triggers(push=Filters())], True),
         ([triggers(pull_request_target=Filters())], True),
         ([triggers(schedule=Filters())], True),

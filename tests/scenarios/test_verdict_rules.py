@@ -264,6 +264,16 @@ async def test_a_push_run_that_its_twin_cancelled_does_not_count(rig, summary):
     assert conclusions(pull) == ["success"]
 
 
+async def test_a_persons_cancel_ends_with_a_newer_run(rig):
+    repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
+    pull = repo.open_pull_request()
+    await rig.advance(30)
+    await say(rig, pull, "/ci cancel")
+    pull.label("bug")
+    await rig.finish()
+    assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
+
+
 async def test_a_persons_cancel_is_not_made_good_by_an_earlier_run(rig):
     repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
     pull = await finished(rig, repo)

@@ -75,9 +75,12 @@ def has_no_tests(config: Config, base: Mapping[str, WorkflowTriggers]) -> bool:
         "synchronize" in (each.types or DEFAULT_TYPES) for each in watched
     ):
         return False
-    # With only a greeter or a labeller on pull requests, wait if the tests may start otherwise.
+    # What a label or a command starts may be the tests. A greeter is not.
+    pushes = [each for file in base.values() if (each := file.events.get("push"))]
+    if listed or any("labeled" in (each.types or ()) for each in watched):
+        pushes = [each for each in pushes if each.admits_branch("topic") and not _only_tags(each)]
     if listed or any(native.values()):
-        return any(file.uncounted or "push" in file.events for file in base.values())
+        return bool(pushes) or any(file.uncounted for file in base.values())
     return any(not file.problem for file in base.values())
 
 

@@ -162,16 +162,20 @@ def _watched(
     """The runs that count, of those that GitHub started. An older one has its id in its key."""
     names = {each.workflow: each.name for each in test.inputs.matches} if test.inputs else {}
     by_workflow: dict[tuple[str, int], list[TrackedRun]] = defaultdict(list)
+    in_order = sorted(seen, key=lambda each: (each[1].conclusion != "skipped", each[1].id))
+    newest = {key: run.id for key, run in in_order}
     for key, run in _without_old_skips(seen):
         tracked = TrackedRun(
-            key,
+            key if newest[key] == run.id else f"{key}:{run.id}",  # as a cancel knows it
             run.workflow,
             "" if run.ruleset_id else names.get(run.workflow, ""),
             why=_how_started(run, change, test),
             run=run,
             may_be_replaced=test.listed_at < replaceable_until(run, test),
         )
-        by_workflow[run.workflow, run.ruleset_id].append(_with_details(tracked, test, facts))
+        by_workflow[run.workflow, run.ruleset_id].append(
+            replace(_with_details(tracked, test, facts), key=key)
+        )
     counted: dict[str, TrackedRun] = {}
     for runs in by_workflow.values():
         jobs = [job for each in runs if each.finished for job in each.all_jobs]
@@ -180,7 +184,7 @@ def _watched(
         known = [_with_roles(each, compared, change, test) for each in runs]
         for each in standing(known, shares_branch=facts.shares_branch):
             key = f"{each.key}:{each.run and each.run.id}" if each.key in counted else each.key
-            counted[key] = replace(each, key=key)
+            counted[key] = _with_cancel(replace(each, key=key), test)
     return [counted[key] for key in sorted(counted)]
 
 
@@ -267,12 +271,18 @@ def _with_roles(
     return replace(tracked, roles=roles, roles_needed=frozenset(needed), left_draft=left_draft)
 
 
+def _with_cancel(tracked: TrackedRun, test: HeadTest) -> TrackedRun:
+    """A person's cancel is for one attempt of one run, or for the run that was yet to come."""
+    run, cancel = tracked.run, test.user_cancels.get(tracked.key)
+    is_over = (
+        cancel and run and (cancel.run_id not in (None, run.id) or run.attempt > cancel.attempt)
+    )
+    return replace(tracked, cancelled_by=cancel.by if cancel and not is_over else "")
+
+
 def _with_details(tracked: TrackedRun, test: HeadTest, facts: RunFacts) -> TrackedRun:
     run = tracked.run
-    for key, cancel in test.user_cancels.items():
-        is_meant = cancel.run_id == run.id if run and cancel.run_id else key == tracked.key
-        if is_meant and (run is None or run.attempt <= cancel.attempt):
-            tracked = replace(tracked, cancelled_by=cancel.by)
+    tracked = _with_cancel(tracked, test)
     if run is None:
         return tracked
     details = facts.details.get(run.id) or RunDetails()

@@ -110,11 +110,57 @@ def test_github_script_gets_the_pull_request_through_env(project, script):
         ({"run": f'echo "{TITLE}"'}, {"runs-on": "windows-latest"}),
         (github_script(f"core.info('Title: {TITLE}')"), {}),
         ({"uses": "org/ssh@v1", "with": {"script": f"deploy {BRANCH}"}}, {}),
+        ({"uses": "docker://alpine", "with": {"args": f'sh -c "echo {BRANCH}"'}}, {}),
+        ({"run": f'CMD="git log {BRANCH}"\neval "$CMD"'}, {}),
+        ({"run": f'B={BRANCH}\ndocker run x bash -c "build $B"'}, {}),
+        ({"run": 'bash -euo pipefail -c "echo $T"'}, {"env": {"T": TITLE}}),
+        ({"run": "python - <<EOF\nprint('$T')\nEOF"}, {"env": {"T": TITLE}}),
+        ({"run": f"cat > x.sh <<EOF\necho {TITLE}\nEOF\nbash x.sh"}, {}),
+        ({"run": f'echo "export B={BRANCH}" >> env.sh'}, {}),
+        (github_script(f"cp.execSync(`git log {BRANCH}`)"), {}),
+        (github_script("cp.execSync(`git log ${context.payload.pull_request.head.ref}`)"), {}),
     ],
 )
 def test_text_that_cannot_be_passed_safely_leaves_the_workflow(project, step, job):
     add(project, step, **job)
     assert "puts the author's text into a script" in project.reason().cause
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "bash -c 'echo \"$T\"'",
+        'python -c "import sys; print(sys.argv)" "$T"',
+        "python - <<'EOF'\nprint('$T')\nEOF",
+        './lint.sh -c "$T" > out.json',
+        'eval "$(tool env)"\n[ "$(echo "$T" | wc -c)" -lt 70 ]',
+    ],
+)
+def test_a_variable_that_stays_data_is_no_obstacle(project, script):
+    add(project, {"run": script, "env": {"T": TITLE}})
+    assert list(project.convert().converted) == ["ci.yml"]
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ('[[ "$GITHUB_REF" == *pull* ]] || echo publish', ""),
+        ('[[ ! "$GITHUB_REF" =~ ^refs/(heads|tags)/ ]] || echo publish', ""),
+        ('echo "${GITHUB_REF_NAME%/*}"', "7\n"),
+    ],
+)
+def test_a_script_that_looks_into_the_ref_gets_the_pull_requests(project, script, printed):
+    add(project, {"run": script})
+    project.convert()
+    script, env = dispatched(project, "topic")
+    branch = {"GITHUB_REF": "refs/heads/shunter/pr-7", "GITHUB_REF_NAME": "shunter/pr-7"}
+    assert output(project, "bash", script, env | branch) == printed
+
+
+@pytest.mark.parametrize("name", ["eventName", "issue"])
+def test_taking_the_event_out_of_the_context_leaves_the_workflow(project, name):
+    add(project, github_script(f"const {{ {name}, repo }} = context"))
+    assert f"reads `{name}`" in project.reason().cause
 
 
 @pytest.mark.parametrize(

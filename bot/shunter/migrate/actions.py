@@ -71,6 +71,7 @@ _CACHES = (
     "runs-on/cache",
     "swatinem/rust-cache",
 )
+_PUSHES = Action(obstacle="may commit to Shunter's branch, or to one that a fork names")
 _PATHS_FILTER = Action(
     forced={"base": ("github.base_ref", "'HEAD'"), "ref": ("github.ref", "''")},
     needs_checkout=True,
@@ -107,7 +108,9 @@ ACTIONS: dict[str, Action] = {
         obstacle="would not know which issues are new", only_with=("only-new-issues",)
     ),
     "reviewdog": Action(obstacle="finds the changed lines by the event's pull request"),
-    "stefanzweifel/git-auto-commit-action": Action(obstacle="may commit to Shunter's branch"),
+    "ad-m/github-push-action": _PUSHES,
+    "endbug/add-and-commit": _PUSHES,
+    "stefanzweifel/git-auto-commit-action": _PUSHES,
     "docker/metadata-action": Action(caution="tags images by the branch `shunter/pr-N`"),
     "gitleaks/gitleaks-action": Action(caution="scans more than the pull request's commits"),
     "github/codeql-action": Action(

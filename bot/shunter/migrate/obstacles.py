@@ -23,7 +23,7 @@ from shunter.migrate.scenarios import (
 from shunter.migrate.script_files import deciding_scripts
 from shunter.migrate.sources import PlacedStep, Source, is_router
 from shunter.migrate.triggers import CLOSED, TO_DRAFT, Move
-from shunter.migrate.untrusted import injections
+from shunter.migrate.untrusted import injections, variables_run_as_code
 from shunter.problems import Problem
 from shunter.validate.lines import line_of
 from shunter.validate.triggers import follows_commits
@@ -72,6 +72,7 @@ def obstacles(
         yield from _missing_types(reach.workflow, needs_label(reach))
         yield from _second_trigger(reach.workflow)
         yield from (each.problem for each in injections(reach, scenario.before))
+        yield from variables_run_as_code(reach, scenario.before)
     yield from _differing_questions(reach)
     yield from _shared_group(reach, scenario)
     yield from ref_obstacles(reach, scenario)
@@ -127,6 +128,9 @@ def _other_uses_of_determinator(source: Source) -> Iterator[Problem]:
             if found := re.search(pattern, site.text, re.IGNORECASE):
                 cause = f"`{found[0]}` has no counterpart: Shunter gives only `label-type`."
                 remedy = "Derive it from `label-type`, or drop it."
+                if found[0].lower().endswith(f".outputs.{RUNNERS_INPUT}"):
+                    cause = f"`{found[0]}` is read by hand, and a dispatch sends an input instead."
+                    remedy = f"Take that out, and read `inputs.{RUNNERS_INPUT}` once converted."
                 if is_output:
                     cause = f"`{found[0]}` would be empty once the determinator's job is gone."
                     remedy = "Let the callers ask the determinator themselves."

@@ -22,8 +22,11 @@ _VARIABLE = re.compile(
     r"(?<![\w.])(?:(?:needs|steps|jobs)\.[\w-]+\.)?(?:env|inputs|outputs|matrix)\.[\w-]+", re.I
 )
 _RUN_REF = re.compile(r"\bGITHUB_REF(?:_NAME|_TYPE)?\b|context\.ref\b")
-_TAKEN_APART = re.compile(r"GITHUB_REF.*\|\s*(?:cut|awk)\b")
-_PULL_REQUEST_OR_BRANCH = re.compile(r"refs/pull|/merge\b|refs/heads/?(?:[*\"'(\s]|\.\*)")
+_TAKEN_APART = re.compile(r"GITHUB_REF.*\|\s*(?:cut|awk)\b|\$\{GITHUB_REF(?:_NAME)?%")
+_PULL_REQUEST_OR_BRANCH = re.compile(
+    r"refs/pull|/merge\b|refs/heads/?(?:[*\"'(\s]|\.\*)"
+    r"|refs/\([\w|?:]*\b(?:heads|pull)\b|\*/?(?:heads|pull)/?\*"
+)
 _CIFLOW_TAG = re.compile(r"ciflow")
 _FETCHES_PULL_REQUEST = re.compile(
     r"gh pr checkout|\bgit\b[^\n]{0,200}\bpull/[^\n]{1,100}/(?:head|merge)\b"

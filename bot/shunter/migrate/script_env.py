@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 from shunter.migrate.flow import reads
-from shunter.migrate.quoting import Quoting, quoting_at
+from shunter.migrate.quoting import Quoting, blanked, quoting_at
 from shunter.migrate.refs import looks_into_ref
 from shunter.migrate.scenarios import SENT_PULL_REQUEST
 from shunter.migrate.sources import FETCHES, WHOLE_PULL_REQUEST, PlacedStep, Source
 from shunter.migrate.text import Path, Splice
 from shunter.migrate.untrusted import Injection
-from shunter.workflows.expressions import parse_template
 
 _GITHUB_SCRIPT = "actions/github-script"
 _SCRIPT_INPUTS = {_GITHUB_SCRIPT: "script", "nick-fields/retry": "command"}
@@ -56,7 +55,7 @@ class ScriptEdit:
         if "GITHUB_" not in self._script:
             return
         names = dict(_VARIABLES)
-        script = self._blanked()
+        script = blanked(self._script)
         # A ref that is fetched, here or later, has to stay the branch with the approved commit.
         if looks_into_ref(script) and not FETCHES.search(script):
             names |= {} if _HANDS_REF_ON.search(script) else _REF_VARIABLES
@@ -70,7 +69,7 @@ class ScriptEdit:
         """The `context` of actions/github-script."""
         if self._step.action != _GITHUB_SCRIPT:
             return
-        script = self._blanked()
+        script = blanked(self._script)
         for found in re.finditer(r"\bcontext\.eventName\b", script):
             self.splices.append(Splice(*found.span(), "process.env.SHUNTER_EVENT_NAME"))
             self.env["SHUNTER_EVENT_NAME"] = "${{ github.event_name }}"
@@ -109,7 +108,7 @@ class ScriptEdit:
         return next(free, None)
 
     def _reading(self, injection: Injection, name: str) -> Splice | None:
-        script = self._blanked()
+        script = blanked(self._script)
         start, end = injection.expression.start - len("${{"), injection.expression.end + len("}}")
         if "body" in injection.texts and re.search(r"GITHUB_(?:ENV|OUTPUT|PATH)", script):
             return None  # its further lines would set further variables
@@ -145,13 +144,6 @@ class ScriptEdit:
         if self._language() != "bash" or not _LOSES_ENV.search(script):
             return True
         return quoting_at(script, script.rfind("$", 0, start)) in (Quoting.NONE, Quoting.DOUBLE)
-
-    def _blanked(self) -> str:
-        script = self._script
-        for each in parse_template(script).expressions:
-            start, end = each.start - len("${{"), each.end + len("}}")
-            script = script[:start] + "_" * (end - start) + script[end:]
-        return script
 
     def _language(self) -> str | None:
         if self._step.action == _GITHUB_SCRIPT:

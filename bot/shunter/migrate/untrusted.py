@@ -4,15 +4,16 @@ Under `pull_request` a fork's run has no secrets to lose. A dispatched run has.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from shunter.migrate.flow import Flow, Origin, Read, Scope, reads, shell_reads
 from shunter.migrate.meaning import ANY_STATUS, never_runs
+from shunter.migrate.quoting import blanked, is_run_as_code
 from shunter.migrate.repository import Reach
 from shunter.migrate.scenarios import Run
-from shunter.migrate.sources import Site, Source
+from shunter.migrate.sources import PlacedStep, Site, Source
 from shunter.problems import Problem
 from shunter.workflows import ExpressionError
 from shunter.workflows.calls import passed_inputs
@@ -26,6 +27,10 @@ from shunter.yamldoc import YamlMap
 _AUTHORS_TEXT = re.compile(r"(?<![\w.'\"-])(title|body|head_ref|head_label)\b")
 _CODE_INPUT = re.compile(r"(.*[-_]|inline)?(script|commands?|cmd|run)", re.IGNORECASE)
 _ASKS_API = re.compile(r"(?:\bjq\b|--jq|--json)[^\n|]{0,80}\b(title|body|headRefName|head\.ref)\b")
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_ASSIGNED = re.compile(r"\b(\w+)\+?=")
+_JAVASCRIPT_RUNS = re.compile(r"""\b(?:execSync|eval)\(|child_process['"]\)\.exec\(""")
+_JAVASCRIPT_READS = re.compile(r"process\.env\.(\w+)|\.(?:title|body|head\??\.(?:ref|label))\b")
 _YES_OR_NO = ("contains", "startswith", "endswith", "hashfiles")
 
 
@@ -68,10 +73,53 @@ def injections(reach: Reach, run: Run) -> Iterator[Injection]:
                     yield Injection(source, site, expression, frozenset(texts), words)
 
 
+def variables_run_as_code(reach: Reach, run: Run) -> Iterator[Problem]:
+    """`env` is no cure where a script hands the variable to `eval`, `sh -c` or the like."""
+    tracer = _Tracer(reach, run)
+    has_any = any(map(tracer.has_any, reach.sources.values()))
+    for source in reach.sources.values():
+        for step in source.steps:
+            holds_text = partial(tracer.is_in_variable, Scope.around(source, step.path))
+            found = _run_by_javascript(step, holds_text)
+            found = found or (_run_by_shell(step, holds_text) if has_any else None)
+            if found and not never_runs(step.guards, tracer.contexts(source)):
+                cause = (
+                    "The step puts the author's text into a script that it then runs, "
+                    "and a dispatched run has secrets."
+                )
+                remedy = "Pass the text as an argument, or let the inner script read it from `env`."
+                yield Problem(source.path, step.node.line_of(found), cause, remedy)
+
+
+def _run_by_shell(step: PlacedStep, holds_text: Callable[[str], bool]) -> str | None:
+    """The step's key that holds such a script."""
+    script = step.node.get("run")
+    script = blanked(script) if isinstance(script, str) else ""
+    holds_text, copies = cache(holds_text), set[str]()
+    for read in _VARIABLE.finditer(script):
+        if read[1] in copies or holds_text(read[1]):
+            if is_run_as_code(script, read.start()):
+                return "run"
+            line = script[script.rfind("\n", 0, read.start()) + 1 : read.start()]
+            copies.update(_ASSIGNED.findall(line)[-1:])
+    return None
+
+
+def _run_by_javascript(step: PlacedStep, holds_text: Callable[[str], bool]) -> str | None:
+    script = str(passed_inputs(step.node).get("script"))
+    if step.action != "actions/github-script" or not _JAVASCRIPT_RUNS.search(script):
+        return None
+    found = _JAVASCRIPT_READS.finditer(script)
+    return "with" if any(not read[1] or holds_text(read[1]) for read in found) else None
+
+
 def _is_code(reach: Reach, source: Source, site: Site) -> bool:
     match site.path:
         case (*_, int(), "run"):
             return True
+        case (*start, "with", "args"):  # for a container, they may be `-c` and a script
+            uses = str(source.at((*start, "uses")))
+            return uses.startswith("docker://") or bool(source.at((*start, "with", "entrypoint")))
         case (*start, "with", str(name)) if _CODE_INPUT.fullmatch(name):
             # What a file in the checkout does with its inputs is traced there.
             uses = str(source.at((*start, "uses")))
@@ -96,7 +144,10 @@ class _Tracer:
             for part, in_call in _value_parts(expression.tree)
         )
 
-    def trace(self, scope: Scope, tree: Node) -> tuple[set[str], bool]:
+    def is_in_variable(self, scope: Scope, name: str) -> bool:
+        return bool(self.trace(scope, ("env", name.lower()))[0])
+
+    def trace(self, scope: Scope, tree: Node | Read) -> tuple[set[str], bool]:
         texts: set[str] = set()
         words = False
         seen: set[Origin] = set()

@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from shunter.workflows.expressions.syntax import Comparison, Constant, Node, property_path
 
 # Scripts get the event from the environment, or from the `context` of actions/github-script.
-EVENT_IN_SCRIPT = re.compile(r"GITHUB_EVENT_(?:PATH|NAME)|context\.eventName")
+_OUT_OF_CONTEXT = r"(?=[\w\s,:]{0,200}\}\s*=\s*(?:github\.)?context\b(?!\??\.))"  # `{x} = context`
+EVENT_IN_SCRIPT = re.compile(
+    rf"GITHUB_EVENT_(?:PATH|NAME)|context\.eventName|\beventName\b{_OUT_OF_CONTEXT}"
+)
 PULL_REQUEST_IN_SCRIPT = re.compile(
     r"GITHUB_(?:HEAD|BASE)_REF"
     # `shunter migrate` follows a read with the value that a dispatched run has instead.
     r"|(?:context\.issue|(?:context\.)?payload\??\.(?:pull_request|number))\b"
     r"(?!(?:\.number)? \|\| JSON\.parse\(process\.env\.SHUNTER_)"
     r"|context\.payload\b(?!\??\.)"  # taken whole, to be picked apart elsewhere
+    rf"|\bissue\b{_OUT_OF_CONTEXT}"
 )
 
 BRANCH_FIELDS = {"github.head_ref": "head.ref", "github.base_ref": "base.ref"}

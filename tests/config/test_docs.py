@@ -49,7 +49,7 @@ def key_names(schema):
 @pytest.mark.parametrize("page", ["configuration.md", "runners.md"])
 def test_example_configs_are_valid(page):
     for text in examples(page, "yaml"):
-        if text != example_workflow():
+        if "\njobs:" not in text:  # a workflow
             assert parse_config(text).runners.inline.warnings == ()
             validate(load_yaml(text, page), config_schema())
 

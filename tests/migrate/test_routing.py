@@ -1,13 +1,14 @@
 """Wiring `runs-on` to the config's fleets."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from shunter.config import CONFIG_PATH
 from shunter.fleet.routing import is_routing_job
 from shunter.migrate import wiring
-from shunter.migrate.routing_workflow import PATH
+from shunter.migrate.routing_workflow import PATH, routing_workflow
 from shunter.validate import check_repository
 from shunter.workflows import expand, render
 
@@ -98,7 +99,7 @@ def test_each_form_of_runs_on_moves(project, dispatch, runs_on, values, moved):
     before = runners(project)
     is_known = "github." not in str(runs_on)
     assert ["cannot move this job" in each.cause for each in check(project)] == [True] * is_known
-    assert project.convert(dispatch=dispatch).warnings == []
+    assert project.convert(dispatch=dispatch, routing_runner="small").warnings == []
     assert (runners(project), runners(project, "big")) == (before, moved.split())
     assert (check(project), project.path(PATH).exists()) == ([], not dispatch)
 
@@ -193,8 +194,23 @@ def test_the_routing_job_is_skipped_with_all_that_need_it(project):
     assert runners(project, "big", "push") == ["big-4"]
 
 
-def test_a_job_that_counts_successes_is_left_and_named(project):
-    gate = {"needs": "a", "if": "always() && contains(needs.*.result, 'success')"}
+@pytest.mark.parametrize(
+    "gate",
+    [
+        {"if": "always() && contains(needs.*.result, 'success')"},
+        {"if": "always() && contains(toJSON(needs.*.result), 'success')"},
+        {"if": "always() && contains(join(needs.*.result, ','), 'success')"},
+        {"if": "always() && join(needs.*.result) == 'success'"},
+        {
+            "steps": [
+                {"run": "test $R = success,success", "env": {"R": "${{ join(needs.*.result) }}"}}
+            ]
+        },
+        {"steps": [{"run": "json.loads('''${{ toJSON(needs) }}''')", "shell": "python"}]},
+    ],
+)
+def test_a_job_that_one_more_need_would_upset_is_left_and_named(project, gate):
+    gate = {"needs": "a"} | gate
     add(
         project,
         "a: {runs-on: mac}",
@@ -203,6 +219,46 @@ def test_a_job_that_counts_successes_is_left_and_named(project):
     )
     (warning,) = project.migrate().warnings
     assert (warning.line, "`big` replaces `ubuntu-latest`" in warning.cause) == (4, True)
+
+
+def test_a_routed_workflow_with_a_job_that_collects_results_can_be_dispatched_later(project):
+    steps = [
+        {"if": "contains(needs.*.result, 'failure')", "run": "exit 1"},
+        {"uses": "re-actors/alls-green@v1", "with": {"jobs": "${{ toJSON(needs) }}"}},
+    ]
+    gate = {"needs": ["a"], "if": "always()", "runs-on": "ubuntu-latest", "steps": steps}
+    add(project, "a: {runs-on: ubuntu-latest}", f"b: {json.dumps(gate)}")
+    project.migrate(dispatch=False)
+    assert runners(project, "big") == ["big-1", "big-1"]
+    project.convert()
+    assert runners(project, "big") == ["big-1", "big-1"]
+    assert "shunter-route" not in project.text("ci.yml")
+
+
+@pytest.mark.parametrize("runner", [None, "small"])
+def test_a_repository_without_hosted_runners_is_asked_where_to_route(project, runner):
+    add(project, "a: {runs-on: [self-hosted, gpu]}", on="push")
+    warnings = project.migrate(routing_runner=runner).warnings
+    assert ["--routing-runner" in each.remedy for each in warnings] == [True] * (not runner)
+
+
+def test_the_manuals_wiring_by_hand_is_kept(project):
+    manual = (Path(__file__).parents[2] / "docs/runners.md").read_text()
+    text = manual.partition("a job by hand")[2].partition("```yaml\n")[2].partition("```")[0]
+    project.add(PATH, routing_workflow())
+    project.add("ci.yml", text)
+    assert project.migrate(dispatch=False).warnings == []
+    assert project.text("ci.yml") == text
+
+
+def test_an_input_that_is_passed_on_by_hand_stays_declared(project):
+    add(project, "a: {runs-on: ubuntu-latest}")
+    project.convert()
+    call = {"uses": "a/b/.github/workflows/c.yml@v1", "with": {"table": "${{ inputs.runners }}"}}
+    top = project.text("ci.yml").partition("jobs:")[0]
+    project.add("ci.yml", f"{top}jobs:\n  a: {json.dumps(call)}\n")
+    project.migrate()
+    assert "runners" in project.workflow("ci.yml").dispatch_inputs
 
 
 def test_aliases_are_wired_once(project):

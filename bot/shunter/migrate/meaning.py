@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from shunter.migrate.routing_workflow import JOB_ID
 from shunter.migrate.scenarios import Scenario
 from shunter.migrate.sources import Role
 from shunter.workflows import ExpressionError, Unknown
-from shunter.workflows.expressions import Evaluator, Status, holds, to_text, truth
-from shunter.workflows.expressions.syntax import Node
+from shunter.workflows.expressions import Evaluator, Partial, Status, holds, to_text, truth
+from shunter.workflows.expressions.syntax import Node, property_path
 from shunter.workflows.expressions.values import is_collection, to_term
 
 ANY_STATUS = Status(Unknown("success()"), Unknown("failure()"), Unknown("cancelled()"))
@@ -38,7 +39,7 @@ class View:
 
 def meaning(node: Node, contexts: Mapping[str, object], role: Role) -> str:
     try:
-        value = Evaluator(contexts, ANY_STATUS).value(node)
+        value = Evaluator(_seen_by(node, contexts), ANY_STATUS).value(node)
     except ExpressionError as error:
         return f"an error ({error})"
     if role is Role.CONDITION and (known := truth(value)) is not None:
@@ -47,6 +48,20 @@ def meaning(node: Node, contexts: Mapping[str, object], role: Role) -> str:
     if role is Role.TYPED and is_number:
         return f"the number {to_text(value)}"
     return to_term(value) if is_collection(value) else to_text(value)
+
+
+def _seen_by(node: Node, contexts: Mapping[str, object]) -> Mapping[str, object]:
+    """Leaves the routing job out of `needs.*` and `toJSON(needs)`.
+
+    It was only added where one more job that passes makes no difference, so it may go again.
+    """
+    needs = contexts.get("needs")
+    if not isinstance(needs, Partial) or JOB_ID not in needs:
+        return contexts
+    if any(property_path(part) == ("needs", JOB_ID) for part in node.walk()):
+        return contexts
+    others = {name: job for name, job in needs.items() if name != JOB_ID}
+    return {**contexts, "needs": Partial(needs.term, others)}
 
 
 def never_runs(guards: Iterable[object], contexts: Mapping[str, object]) -> bool:

@@ -11,6 +11,7 @@ from shunter.migrate.fleet import questions
 from shunter.migrate.identity import Place, identity_notes, once
 from shunter.migrate.meaning import never_runs
 from shunter.migrate.repository import Reach
+from shunter.migrate.routing_workflow import PATH as ROUTING_PATH
 from shunter.migrate.scenarios import BRANCH, FLEET, PULL_REQUEST, Wiring, for_origin
 from shunter.migrate.script_files import Reader, event_scripts
 from shunter.migrate.sources import PlacedStep, Source, is_router
@@ -180,6 +181,14 @@ def routing_notes(sources: Iterable[Source]) -> Iterator[Problem]:
     ]
     cause = "A routing job in a reusable workflow has only the permissions of its caller"
     yield from once(places, cause, "In a private repository, give the callers `checks: read`.")
+
+
+def routing_runner_notes(reaches: Iterable[Reach]) -> Iterator[Problem]:
+    """For a new routing job on its default runner. Enterprise Server has no hosted runners."""
+    if not any("ubuntu-" in each.text for reach in reaches for each in reach.sources.values()):
+        cause = "Routed runs wait for a job on `ubuntu-latest`, which no other workflow uses."
+        remedy = "If you have no such runners, name others with --routing-runner."
+        yield _warning(ROUTING_PATH, None, cause, remedy)
 
 
 def _head_checkouts(converted: Mapping[str, tuple[Reach, Move]]) -> Iterator[Problem]:

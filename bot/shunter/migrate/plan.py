@@ -163,6 +163,8 @@ class _Planner:
             is_mixed = any(_asks(final[path]) for path in dispatched)
             new = routing_file(old, self._wiring.default_prefix, routing_runner, is_mixed)
             texts[routing_workflow.PATH] = new
+            if not (old or routing_runner):
+                self._result.warnings += notes.routing_runner_notes(self._written.values())
         replaced = any(_loses_determinator(self._written[p], final[p]) for p in final)
         entries = {
             _file(path): listing.entry_for(self._prepared[path], move, selection.files[path])

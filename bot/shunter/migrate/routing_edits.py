@@ -11,10 +11,10 @@ from shunter.migrate.body import as_operand, drop_needs
 from shunter.migrate.gates import conjuncts, job_guards
 from shunter.migrate.routing import FilePlan
 from shunter.migrate.routing_workflow import DETERMINATOR_INPUTS, JOB_ID, PATH
-from shunter.migrate.runs_on import SOURCES, SPARE_INPUT, is_wired, unwired, wired
+from shunter.migrate.runs_on import SOURCES, SPARE_INPUT, is_wired, is_wiring, unwired, wired
 from shunter.migrate.scenarios import OUR_MARK
 from shunter.migrate.sources import Source, is_router
-from shunter.migrate.text import Editor, Span, Verbatim
+from shunter.migrate.text import Editor, Path, Span, Verbatim
 from shunter.migrate.text.emit import value_lines
 from shunter.migrate.text.literals import one_line
 from shunter.migrate.triggers import with_inputs_declared
@@ -24,8 +24,16 @@ from shunter.workflows.workflow import needed_ids
 from shunter.yamldoc import YamlMap
 
 _READS_CHECKS = {"checks": "read"}
-# One more job that passes would change the answer.
-_COUNTS_SUCCESSES = re.compile(r"contains\(\s*needs\.\*\.result,\s*\W+success")
+_ALL_NEEDS = re.compile(r"\bneeds\s*(?:\.\s*\*|\[\s*\*|\))", re.IGNORECASE)
+# What a job may do with all of its `needs` that one more, which passes, would upset.
+_MINDS_ONE_MORE = re.compile(
+    r"""contains\((?:\s*\w+\()?\s*needs(?:\.\*\.result)?\s*(?:,\s*'[^']*')?\)?\s*,\s*'\W*success"""
+    r"""|join\(\s*needs\.\*\.result[^)]*\)\s*[!=]="""
+    r"""|\bsuccess["']?[, ] ?["']?success\b"""
+    # A string of JavaScript or Python would lose the backslashes in the table's JSON.
+    r"""|(?:`|(?<!r)'{3}|(?<!r)"{3})\s*\$\{\{\s*toJSON\(\s*needs\s*\)""",
+    re.IGNORECASE,
+)
 _OF_ONE_JOB = re.compile(r"\b(?:needs|matrix|strategy)\b", re.IGNORECASE)
 
 
@@ -50,10 +58,22 @@ def routed(source: Source, plan: FilePlan, files: Mapping[str, Source]) -> Sourc
         if is_wanted and name not in declared:
             source = source.with_text(with_inputs_declared(source, [name], event))
         elif not is_wanted and OUR_MARK in str(declared.get(name)):
+            if _is_read_by_hand(source, ("jobs",), f"inputs.{name}"):
+                continue
             editor = Editor(source.text)
             editor.remove(*((path, [name]) if len(declared) > 1 else (path[:-1], ["inputs"])))
             source = source.with_text(editor.result())
     return source
+
+
+def _is_read_by_hand(source: Source, path: Path, name: str) -> bool:
+    """Whether `name` is read under `path`, in a place that `migrate` does not wire."""
+    for site in source.sites_under(path):
+        job = source.jobs[str(site.path[1])]
+        is_ours = is_wiring(site.path) and ("runs-on" in job or local_callee(job))
+        if name in site.text and not is_ours:
+            return True
+    return False
 
 
 class _FileEdit:
@@ -82,20 +102,26 @@ class _FileEdit:
         sources, router = list(self._inputs), None
         if job_id not in plan.jobs and job_id not in plan.calls:
             sources = []
-        elif plan.is_routed and not _COUNTS_SUCCESSES.search(str(job)):
+        elif plan.is_routed and not self._minds_one_more_need(job_id):
             router = next((name for name in needed if name in self._routers), JOB_ID)
             sources.append(f"needs.{router}.outputs.{RUNNERS_INPUT}")
         if "runs-on" in job:
             self._runs_on(job_id, job, " || ".join(sources))
         elif callee := self._files.get(local_callee(job) or ""):
             self._hand_on(job_id, job, callee, " || ".join(sources))
-        rest = str({key: value for key, value in job.items() if key not in ("runs-on", "with")})
-        is_read = f"needs.{JOB_ID}." in rest or f"needs.{JOB_ID}.outputs.label" in str(job)
+        is_read = _is_read_by_hand(self._source, ("jobs", job_id), f"needs.{JOB_ID}.")
+        is_read = is_read or f"needs.{JOB_ID}.outputs.label" in str(job)
         if router == JOB_ID or (is_read and JOB_ID in needed):
             self._asking.append(job_id)
             self._need(job_id, job)
         elif JOB_ID in self._routers:
             drop_needs(self._editor, job_id, needed, {JOB_ID: self._source.jobs[JOB_ID]})
+
+    def _minds_one_more_need(self, job_id: str) -> bool:
+        path, source = ("jobs", job_id), self._source
+        scripts = (text for s in source.steps if s.path[:2] == path for text, _ in s.scripts)
+        text = "\n".join([*(site.text for site in source.sites_under(path)), *scripts])
+        return bool(_ALL_NEEDS.search(text) and _MINDS_ONE_MORE.search(text))
 
     def _runs_on(self, job_id: str, job: YamlMap, sources: str) -> None:
         old = job["runs-on"]

@@ -73,7 +73,7 @@ async def _follow_runs(ci: Pass, snapshot: Snapshot) -> Snapshot:
     """Judge by webhooks alone: this gates nothing, so it is worth no request."""
     lane, head = ci.ctx.lane, snapshot.card.change.head
     runs = await ci.storage.runs([Lane.of_commit(ci.ctx.repository.id, head)])
-    tracked = [await _track(ci, each, runs) for each in snapshot.workflows]
+    tracked = [await _track(ci, snapshot, each, runs) for each in snapshot.workflows]
     verdict = judge(tracked, dataclasses.replace(ci.config, retry=RetryConfig()), snapshot.prefixes)
     overall = overall_check(verdict, CheckDetails(override=snapshot.card.override))
     snapshot = snapshots.judged(snapshot, verdict, overall)
@@ -86,9 +86,22 @@ async def _follow_runs(ci: Pass, snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-async def _track(ci: Pass, workflow: Workflow, runs: dict[int, Run]) -> TrackedRun:
-    stopped_by = "" if workflow.finished or _goes_on(workflow) else "Shunter"
-    tracked = TrackedRun(workflow.file, workflow.file, workflow.name, cancelled_by=stopped_by)
+def _objection(snapshot: Snapshot, workflow: Workflow) -> str:
+    """Why it failed, if not by a job. Runs and jobs alone would not show that again."""
+    run_id = workflow.run and workflow.run.id
+    by_job = any(each.blocks and each.job.run_id == run_id for each in snapshot.failures)
+    is_final = workflow.state is State.FAILED and not _goes_on(workflow)
+    return next(iter(workflow.notes), "") if is_final and not by_job else ""
+
+
+async def _track(
+    ci: Pass, snapshot: Snapshot, workflow: Workflow, runs: dict[int, Run]
+) -> TrackedRun:
+    objection = _objection(snapshot, workflow)
+    stopped_by = "" if objection or workflow.finished or _goes_on(workflow) else "Shunter"
+    tracked = TrackedRun(
+        workflow.file, workflow.file, workflow.name, obstacle=objection, cancelled_by=stopped_by
+    )
     if workflow.run is None:
         return tracked
     run, details = (

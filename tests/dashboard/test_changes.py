@@ -56,6 +56,29 @@ async def test_a_retry_turns_trunk_green_and_a_failure_at_startup_turns_it_red(r
     assert f"workflows has failed since {broken[:7]}" in part(await source(rig), "trunk-state")
 
 
+async def test_trunk_stays_red_until_the_workflow_that_failed_passes(rig):
+    tests = native("Tests", JOBS, on="{push: {paths: ['src/**']}}")
+    smoke = native("Smoke", project.job("smoke", "windows.large"), on="push")
+    repo = await project.watch(rig, {"tests.yml": tests, "smoke.yml": smoke})
+    repo.set_duration("*", MINUTE)
+    repo.fail_jobs("test-win", times=1, log=log("test_paths"))
+    shas, shown = [], []
+    for file in ("src/a.py", "README.md", "src/b.py"):
+        shas.append(repo.commit(changed=[file]))
+        await rig.advance(5 * MINUTE)
+        red = (await data(rig))["trunk_state"]["red"]
+        shown.append([(each["platform"], each["newest"]["head"]) for each in red])
+    assert shown == [[("windows", shas[0])], [("windows", shas[0])], []]
+
+
+async def test_a_platform_that_timed_out_on_trunk_says_so(rig):
+    repo = await project.watch(rig, CI, "timeout: 1h")
+    repo.hold_jobs()
+    repo.commit()
+    await rig.advance(2 * HOUR)
+    assert "tests.yml timed out" in part(await source(rig), "trunk-state")
+
+
 async def test_a_failure_is_trunks_while_trunks_run_goes_on_unless_its_error_differs(rig):
     repo = await project.watch(rig, CI)
     repo.set_duration("*", 5 * MINUTE)
@@ -202,6 +225,25 @@ async def test_a_watched_run_that_outlives_its_pull_request_gives_its_result(rig
     repo.finish_jobs(conclusion=ending)
     await rig.advance(2 * MINUTE)
     assert f"{shown} {shown}: linux" in rows(await source(rig))[0]
+
+
+async def test_such_a_run_does_not_turn_green_what_another_workflow_left_untested(rig):
+    ready = project.job("full", if_='"${{ !github.event.pull_request.draft }}"')
+    lint = native("Lint", project.job("ruff") + ready)
+    repo = await project.watch(rig, project.TESTS | {"lint.yml": lint})
+    repo.set_duration("*", MINUTE)
+    repo.hold_jobs("test*")
+    pull = await project.started(rig, repo, draft=True)
+    await rig.advance(5 * MINUTE)
+    pull.mark_ready()
+    await rig.advance(10 * MINUTE)
+    assert pull.verdicts["CI"] == "failure"
+    pull.close()
+    await rig.advance(MINUTE)
+    repo.finish_jobs()
+    await rig.advance(2 * MINUTE)
+    change = (await data(rig, "pull/1"))["change"]
+    assert change["state"] == "failure" and change["ended_at"]
 
 
 async def test_such_a_run_is_not_shown_as_running_for_ever_if_its_end_is_lost(rig):

@@ -40,6 +40,7 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     recovered: int = 0
     queued: int = 0  # a part of `running`
     error: str = ""  # of its first failure
+    workflows: dict[str, bool] = {}  # on trunk: whether each that has a result here has passed
 
 
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from shunter.ci.state import Change
-from shunter.ci.views import Card, Cell, Snapshot, Workflow
+from shunter.ci.views import Card, Cell, Section, Snapshot, Workflow
 from shunter.results.checks import Check
 from shunter.results.facts import Run
 from shunter.results.triage import Failure
@@ -55,7 +55,7 @@ def judged(snapshot: Snapshot, verdict: Verdict, overall: Check) -> Snapshot:
         state=overall.state,
         headline=overall.title,
         ended_at=last_change if over else None,
-        cells=tuple(map(_cell, verdict.platforms)),
+        cells=tuple(_cell(each, snapshot.card.section) for each in verdict.platforms),
         fails_as_base=kinds == {"base"},
     )
     workflows = tuple(map(_workflow, verdict.results))
@@ -112,13 +112,16 @@ def _importance(failure: Failure) -> tuple[bool, bool]:
     return not failure.blocks, failure.kind == "cancelled"
 
 
-def _cell(platform: Platform) -> Cell:
+def _cell(platform: Platform, section: Section) -> Cell:
     first = min(platform.failures, key=_importance, default=None)
     error = ""
     if first is not None and platform.state is State.FAILED:
         # Without a log, the error is seldom more than an exit code.
         where = "" if first.finding and first.finding.headline else f"{first.job.name}: "
         error = where + (first.error or first.detail or "failed")
+    elif platform.state is State.TIMED_OUT:
+        stuck = (each.tracked.workflow for each in platform.results if each.tracked.stuck)
+        error = f"{', '.join(stuck)} timed out"
     return Cell(
         platform.name,
         platform.state,
@@ -128,7 +131,23 @@ def _cell(platform: Platform) -> Cell:
         len(platform.recovered),
         sum(job.queued for job in platform.jobs),
         error[:_MAX_ERROR],
+        _passes(platform) if section == "trunk" else {},
     )
+
+
+def _passes(platform: Platform) -> dict[str, bool]:
+    """Whether each workflow passed on it. One that runs or was cancelled has no result."""
+    failed = {
+        each.job.run_id for each in platform.failures if each.blocks and each.kind != "cancelled"
+    }
+    passes: dict[str, bool] = {}
+    for result in platform.results:
+        tracked = result.tracked
+        if tracked.stuck or (tracked.run and tracked.run.id in failed):
+            passes[tracked.workflow] = False
+        elif tracked.finished and result.state is not State.CANCELLED:
+            passes.setdefault(tracked.workflow, True)
+    return passes
 
 
 def _failures(verdict: Verdict) -> tuple[Failure, ...]:

@@ -28,6 +28,7 @@ from shunter.results.platforms import platform_of, strip_prefix
 app = App()
 
 _RUNS_PER_TURN = 200
+_DELAY = 2 * MINUTE
 _KEPT = HISTORY_KEPT + DAY  # from the start of the day, so that all its parts expire together
 
 
@@ -39,7 +40,7 @@ async def run_ended(event: WorkflowRunEvent, ctx: Context) -> None:
 def bill_soon(ctx: Context, run: Run) -> None:
     """In a minute or two, by when the last of its job events has come."""
     if run.finished and run.conclusion != "skipped":
-        due = (ctx.clock.now() // MINUTE + 2) * MINUTE
+        due = ctx.clock.now() // MINUTE * MINUTE + _DELAY
         key = _key(ctx, "due", f"{due:012.0f}", run.id)
         ctx.store.put_later(key, run, ttl=LIVE_JOBS_KEPT, rank=run.rank)
         ctx.store.wake(str(Lane("repo", ctx.repository.id)), due)
@@ -97,7 +98,8 @@ async def bill_runs(event: Wake, ctx: Context) -> None:
     if hours:
         await save_periods(store, ctx.repository.id, now)
     if await store.get(_key(ctx, "since"), float) is None:
-        store.put_later(_key(ctx, "since"), min(run.created_at for run in due.values()))
+        # Not by the runs' own times: a pass may bill one that ended long before the others.
+        store.put_later(_key(ctx, "since"), min(times.values()) - _DELAY)
     for key, run in due.items():
         store.put_later(key, run, ttl=0)
 
@@ -149,8 +151,8 @@ async def _change_of(ctx: Context, run: Run) -> str:
     """`#12` for a pull request and its merge groups, or else what started the run."""
     repository = ctx.repository
     number = Storage(ctx.store, repository.id).lane_of(run).pull_number
-    if run.event.startswith("pull_request"):
-        number = await ctx.store.get(views.key(repository.id, "head", run.head_sha), int)
+    if run.event.startswith("pull_request") or run.event == "workflow_run":
+        number = await ctx.store.get(views.key(repository.id, "head", run.tested_sha), int)
     elif number is None:
         number = heads.change_on(run.branch, run.head_sha).number
     if number is not None:

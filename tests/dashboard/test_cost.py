@@ -95,6 +95,22 @@ async def test_a_run_over_midnight_is_split_by_when_its_jobs_ended(rig):
         assert [day["minutes"] for day in days.values()] == expected
 
 
+async def test_a_run_that_follows_a_pull_requests_is_billed_to_it(rig):
+    on = "{workflow_run: {workflows: [Lint], types: [completed]}}"
+    title = "run-name: Tests of ${{ github.event.workflow_run.head_sha }}\n"
+    follower = title + project.native("Tests", project.job("test"), on)
+    repo = await project.watch(rig, project.LINT | {"tests.yml": follower})
+    repo.set_duration("*", 5 * MINUTE)
+    began = rig.clock.now()
+    repo.open_pull_request()
+    await rig.advance(20 * MINUTE)
+    page = await data(rig, "cost")
+    assert {name: each["minutes"] for name, each in page["cost"]["by"]["change"].items()} == {
+        "#1": 10
+    }
+    assert page["counted_since"] == pytest.approx(began + 5 * MINUTE, abs=MINUTE)
+
+
 @pytest.mark.parametrize(
     ("labels", "price"),
     [

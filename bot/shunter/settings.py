@@ -110,6 +110,10 @@ class Settings:
     def signing_key(self) -> RSAPrivateKey:
         return _load_key(self.private_key)
 
+    @property
+    def is_enterprise_server(self) -> bool:
+        return self.github_api_url.endswith("/api/v3")
+
     def allows(self, installation_id: int | None, login: str | None) -> bool:
         """Whether Shunter works for this installation, on the account with this login."""
         if not self.installations or str(installation_id or "") in self.installations:

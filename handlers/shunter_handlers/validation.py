@@ -56,7 +56,10 @@ async def _findings(ci: Pass, touched: set[str], config_text: str) -> tuple[Prob
             shared = await read_base(ci.ctx.github, ci.ctx.repository.full_name, source)
         except InputError as error:
             return error.problems
-    problems = await asyncio.to_thread(check_repository, files, base=shared)
+    enterprise = ci.ctx.services.settings.is_enterprise_server
+    problems = await asyncio.to_thread(
+        check_repository, files, enterprise_server=enterprise, base=shared
+    )
     if shared and shared.private and shared.file != str(in_use):
         problems = _without_quotes(problems, shared.file)
     relevant = [each for each in problems if each.severity == "error" or each.file in touched]

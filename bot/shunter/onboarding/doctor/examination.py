@@ -130,7 +130,7 @@ class _Examination:
                 text = f"The API quota is low, so these were not tested: {names}."
                 yield Finding("installation", "warning", text, "Test them singly, with --repo.")
                 return
-            enterprise = self._settings.github_api_url.endswith("/api/v3")
+            enterprise = self._settings.is_enterprise_server
             findings = examine_repository(github, app, repository, enterprise_server=enterprise)
             async for finding in _guarded("repository", findings, repository.full_name):
                 yield finding

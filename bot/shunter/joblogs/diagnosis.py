@@ -40,7 +40,7 @@ def diagnose(scan: Scan, *, failed: bool) -> Finding:
         tests=tuple(shown(name) for name in list(tests)[:MAX_CAUSES]),
         locations=tuple(dict.fromkeys(_locations(scan, errors[:100])))[:_MAX_LOCATIONS],
         signature=digest(causes or [scan.command, *(stable(each.text) for each in lines)]),
-        causes=tuple(causes) if tests or any(map(_is_specific, errors)) else (),
+        causes=tuple(causes) if tests or any(_is_specific(scan, hit) for hit in errors) else (),
         partial=scan.partial
         or max(len(tests), len(errors)) > MAX_CAUSES
         or counted > len(tests)
@@ -48,7 +48,9 @@ def diagnose(scan: Scan, *, failed: bool) -> Finding:
     )
 
 
-def _is_specific(hit: Hit) -> bool:
+def _is_specific(scan: Scan, hit: Hit) -> bool:
+    if any(replace(hit, text=line).gives_no_reason for line in _message(scan, hit)[-2:]):
+        return False
     bare = hit.role is Role.ERROR and len(hit.text.split()) == 1  # an exception's name alone
     return not hit.rule.generic and (not bare or "path" in hit.groups)
 
@@ -78,6 +80,8 @@ def _headline(scan: Scan, tests: dict[str, None], failed: bool) -> Hit | None:
     best = max(candidates, key=lambda hit: hit.score, default=None)
     if best is None or (best.role is Role.VAGUE and best.score < 20):
         return (_last_words(scan) if failed else None) or best
+    if best.rule.heading and (below := scan.lines[best.number + 1]):
+        return replace(best, number=best.number + 1, text=below)
     if best.role in (Role.ERROR, Role.VAGUE):
         best = _start_of_message(scan, best, candidates)
     # A line that comes again is from a retry, and the last try is the one that counted.
@@ -92,7 +96,11 @@ def _start_of_message(scan: Scan, best: Hit, candidates: list[Hit]) -> Hit:
     if best.text.startswith("##[error]"):  # each is a message, and an action's last ends it
         return best
     for hit in reversed([each for each in candidates if each.rule is best.rule]):
-        if 0 < best.number - hit.number <= 4:
+        between = range(hit.number, best.number)
+        if 0 < len(between) <= 4 or (
+            0 < len(between) <= 20
+            and all(scan.lines[each][:8] == best.text[:8] for each in between)
+        ):
             best = hit
     above = scan.lines[best.number - 1]
     indent = [len(line) - len(line.lstrip()) for line in (above, best.text)]
@@ -132,15 +140,14 @@ def _errors(scan: Scan, headline: Hit | None, has_tests: bool) -> list[Hit]:
     """The hits that say what went wrong. Too many only make two failures differ, which is safe."""
     hits = [hit for hit in scan.hits if not hit.expected or hit.role is Role.DIAGNOSTIC]
     tests = [hit for hit in hits if hit.role is Role.TEST]
-    # While tests run, those that pass print errors too.
-    quiet_until = max((hit.number for hit in [*tests, *_summaries(scan)]), default=0) * has_tests
+    # Tests that pass print errors too. They count only where none is known to be a failing test's.
+    is_told = has_tests and any(map(_is_a_tests_error, hits))
+    quiet_until = max((hit.number for hit in [*tests, *_summaries(scan)]), default=0) * is_told
     errors = [
         hit
         for hit in hits
         if hit.role in _SPECIFIC
-        or (hit.role is Role.TEST and hit.rule.message)
-        or (hit.role is Role.TEST and " - " in hit.text.partition(hit.test_name)[2])
-        or (hit.role in (Role.ERROR, Role.DETAIL) and hit.test)
+        or _is_a_tests_error(hit)
         or (hit.role is Role.ERROR and (hit.number > quiet_until or hit.rule.kind == "test"))
     ]
     explained = {(hit.test or hit).number for hit in errors}
@@ -152,6 +159,12 @@ def _errors(scan: Scan, headline: Hit | None, has_tests: bool) -> list[Hit]:
     if headline and headline.role in (Role.VAGUE, Role.DETAIL) and headline.rule.weight > 30:
         errors += [hit for hit in hits if hit.role in (Role.VAGUE, Role.DETAIL)]
     return errors
+
+
+def _is_a_tests_error(hit: Hit) -> bool:
+    if hit.role is Role.TEST:
+        return bool(hit.rule.message) or " - " in hit.text.partition(hit.test_name)[2]
+    return hit.role in (Role.ERROR, Role.DETAIL) and hit.test is not None
 
 
 def _causes(scan: Scan, tests: list[str], errors: list[Hit]) -> Iterator[str]:

@@ -9,12 +9,20 @@ from shunter.joblogs.matching import Matcher
 from shunter.joblogs.rules import Role, Rule
 from shunter.joblogs.steps import Block, Lines
 from shunter.joblogs.text import decode, visible
+from shunter.joblogs.tools.general import NO_REASON
 
 _LAST_LINES = 2000  # of a step, which are read whatever the budget
 _SECTION = 400  # lines after a failing test's name that may be about it
 _EXPECTED = 45  # taken from the score of an error that a passing suite printed
 _ARROW = re.compile(r"\s*--> (?P<path>\S+?):(?P<line>\d+)")
 _FRAME = re.compile(r'\s+File "(?P<path>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>\S+))?')
+_TRACEBACK = "Traceback (most recent call last):"
+_TRACEBACKS = 100  # at the end of a step, that are followed to their exception
+_RAISED = re.compile(r"[A-Za-z_][\w.]*+(?:: |$)")
+_EXCEPTION = Rule(Role.ERROR, "", before=4)
+_NO_REASON = re.compile(NO_REASON)
+_UNEXPLAINED = 12  # taken from the score of an error that gives neither a reason nor a place
+_WENT_ON = 4  # taken from a failing test after which a suite passed: it may have been its retry
 _UNCAUGHT = 8  # added to the score of an exception that comes with its traceback
 _TEST_START = re.compile(r"=== (?:RUN|CONT|NAME) |(?:\d+: )?\[ RUN |Test [Cc]ase .* started")
 # These tell of the failure wherever they stand. Any other counts less, far from the step's end.
@@ -34,6 +42,10 @@ class Hit:
     @property
     def role(self) -> Role:
         return self.rule.role
+
+    @property
+    def gives_no_reason(self) -> bool:
+        return self.role in (Role.ERROR, Role.VAGUE) and bool(_NO_REASON.search(self.text[-300:]))
 
     @property
     def test_name(self) -> str:
@@ -85,7 +97,7 @@ def scan(blocks: list[Block], matcher: Matcher, budget: Budget) -> Scan:
             if line and (hits := _hits_on(number, visible(line), matcher)):
                 result.hits += hits
                 budget.hits -= 1
-    result.hits = _read_on(result.hits, result.lines)
+    result.hits = _read_on(_with_exceptions(result.hits, result.lines), result.lines)
     _score(result.hits, result.lines)
     return result
 
@@ -115,6 +127,31 @@ def _hits_on(number: int, line: str, matcher: Matcher) -> list[Hit]:
     return [Hit(number, line, *found) for found in (custom, built_in) if found]
 
 
+def _with_exceptions(hits: list[Hit], lines: Lines) -> list[Hit]:
+    """A Python traceback quotes source, which is no error, and ends in an exception of any name."""
+    quoted, raised = set(), {}
+    for start in [hit for hit in hits if hit.text.endswith(_TRACEBACK)][-_TRACEBACKS:]:
+        inside = start.text.removesuffix(_TRACEBACK) + "  "
+        for number in range(start.number + 1, start.number + _SECTION):
+            line = lines[number]
+            if not line.startswith(inside):
+                if number > start.number + 1 and _RAISED.match(line, len(inside) - 2):
+                    raised[number] = Hit(number, line, _EXCEPTION, {})
+                break
+            if _FRAME.match(lines[number - 1], len(inside) - 2):
+                quoted.add(number)
+    kept = [
+        hit
+        for hit in hits
+        if hit.role is Role.CUSTOM
+        or not (hit.number in quoted or (hit.number in raised and hit.role is Role.VAGUE))
+    ]
+    for hit in kept:
+        if hit.role is not Role.CUSTOM:
+            raised.pop(hit.number, None)
+    return sorted([*kept, *raised.values()], key=lambda hit: hit.number)
+
+
 def _read_on(hits: list[Hit], lines: Lines) -> list[Hit]:
     """Complete the hits of the tools that spread one fact over several lines."""
     in_mocha_report = False
@@ -128,6 +165,9 @@ def _read_on(hits: list[Hit], lines: Lines) -> list[Hit]:
             ):
                 kept.pop()
             continue
+        above_it = kept[-1].role if kept and kept[-1].number == hit.number - 1 else None
+        if hit.role is Role.SUMMARY and above_it is Role.PASSED:
+            kept.pop()  # its tests passed, and the suite did not
         in_mocha_report = in_mocha_report or hit.text.endswith(" failing")
         if "suite" in hit.groups:
             if not in_mocha_report:
@@ -148,7 +188,17 @@ def _read_on(hits: list[Hit], lines: Lines) -> list[Hit]:
         if hit.role is Role.ERROR and (frame := _frame_above(hit, lines)):
             hit.groups |= frame.groupdict("")
         kept.append(hit)
-    return kept
+    flaky = _flaky(kept, lines)
+    return [hit for hit in kept if hit.test_name not in flaky]
+
+
+def _flaky(hits: list[Hit], lines: Lines) -> set[str]:
+    """Playwright reports the tests that passed on retry like failures, and then lists them."""
+    summaries = [hit for hit in hits if hit.role is Role.SUMMARY]
+    if not summaries or "flaky" not in (last := summaries[-1]).groups:
+        return set()
+    count = int(last.groups["flaky"])
+    return {lines[last.number + 1 + index].strip(" ─") for index in range(count)} - {""}
 
 
 def _frame_above(hit: Hit, lines: Lines) -> re.Match[str] | None:
@@ -164,8 +214,11 @@ def _frame_above(hit: Hit, lines: Lines) -> re.Match[str] | None:
 def _score(hits: list[Hit], lines: Lines) -> None:
     suite: list[Hit] = []
     test: Hit | None = None
+    last_pass = max((hit.number for hit in hits if hit.role is Role.PASSED), default=0)
     for hit in hits:
         hit.score = hit.rule.weight + _UNCAUGHT * ("function" in hit.groups)
+        hit.score -= _UNEXPLAINED * ("path" not in hit.groups and hit.gives_no_reason)
+        hit.score -= _WENT_ON * (hit.role is Role.TEST and hit.number < last_pass)
         if hit.role not in _ANYWHERE or (hit.role is Role.TARGET and hit.rule.kind == "unknown"):
             hit.score -= min(24.0, 4 * math.log2(1 + (lines.last - hit.number) / 20))
         if test and test.rule.trailing and not hit.text.removeprefix("##[error]").startswith(" "):

@@ -19,7 +19,8 @@ _MAX_PROGRAM = 5000  # RE2's instructions in all: the cost of a character in the
 # torchrun, terraform, turbo and pnpm.
 _PREFIX = (
     r"^(?:##\[error\])?"
-    r"(?:#\d+ [\d.]+ |[\w-]+-\d+ +\| |\[rank\d+\]: ?|│ |[@\w/.-]+[: ](?:test|build|lint)[\w:-]*: )?"
+    r"(?:#\d+ [\d.]+ |[\w-]+-\d+ +\| |\[rank\d+\]: ?|│ |"
+    r"[@\w/.-]+[: ](?:test|build|lint|type|check|compile|format|e2e)[\w:-]*: )?"
 )
 
 

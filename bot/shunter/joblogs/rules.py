@@ -46,7 +46,8 @@ class Rule:
 
     Named groups: `test` is a test's id, and `title` a looser name that serves if no line gives an
     id. `count` is a number of failed tests. `path` and `line` are a place in the source.
-    `final` marks a failure that no later retry undoes.
+    `final` marks a failure that no later retry undoes. `flaky` is the number of lines below that
+    each name a test that passed on retry.
     """
 
     role: Role
@@ -58,6 +59,7 @@ class Rule:
     after: int = 3
     generic: bool = False  # unrelated failures print it too, so alone it proves nothing
     trailing: bool = False  # a test's name that comes after the test's output
+    heading: bool = False  # the next line says what went wrong
     fallback: bool = False  # applies only where no rule for a tool does
 
     @property

@@ -7,6 +7,11 @@ _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:(]+)"
 TOOLS = {
     "gcc, clang, javac and swiftc": (
         Rule(Role.DIAGNOSTIC, rf"^{_PATH}:(?P<line>\d+):(?:\d+:)? (?:fatal )?error: ", "build"),
+        Rule(
+            Role.ERROR,
+            r"^\S*\b(?:gcc|cc|[cg]\+\+|clang(?:\+\+)?)[\d-]*: (?:fatal )?error: ",
+            "build",
+        ),
         Rule(Role.CRASH, r"internal compiler error|Killed signal terminated program", "build"),
         Rule(Role.SUMMARY, r"^(?:\d+ warnings? and )?\d+ errors?(?: generated\.)?$", "build"),
         Rule(
@@ -21,6 +26,7 @@ TOOLS = {
         ),
         Rule(Role.DIAGNOSTIC, rf"^{_PATH}:(?P<line>\d+):\d+ - error TS\d+", "build"),
         Rule(Role.DIAGNOSTIC, r"\berror (?:LNK|TS|CS|NU|C)\d{4,5}: ", "build"),
+        Rule(Role.ERROR, r"\berror (?:MSB|NETSDK)\d{4}: ", "build"),
     ),
     "rustc": (
         Rule(Role.DIAGNOSTIC, r"^error\[[\w-]+\]: ", "build", message=1, after=8),
@@ -42,6 +48,7 @@ TOOLS = {
     ),
     "kotlinc and scalac": (
         Rule(Role.DIAGNOSTIC, rf"^(?:e:|\[error\]) (?:file://)?{_PATH}:(?P<line>\d+):\d+", "build"),
+        Rule(Role.DIAGNOSTIC, r"^\[error\] -- (?:\[E\d+\] )?[\w ]*Error: ", "build", message=3),
     ),
     "linkers": (
         Rule(
@@ -96,7 +103,15 @@ TOOLS = {
         ),
         Rule(Role.TARGET, r"^> Task \S+ FAILED", "build", bonus=19),
         Rule(Role.ERROR, r"^Execution failed for task ", "build", message=6, after=6),
-        Rule(Role.DETAIL, r"^\* What went wrong:", "build", after=6),
+        Rule(
+            Role.DETAIL,
+            r"^\* What went wrong:",
+            "build",
+            bonus=14,
+            message=4,
+            after=6,
+            heading=True,
+        ),
         Rule(Role.WRAPPER, r"^FAILURE: Build (?:failed|completed with)", "build"),
     ),
     "maven": (
@@ -116,6 +131,7 @@ TOOLS = {
         ),
     ),
     "bundlers": (
+        Rule(Role.ERROR, r"^error during build:$", "build", message=2, heading=True),
         Rule(
             Role.DIAGNOSTIC,
             r"^(?:ERROR in \S|Module not found: |Type error: |✘ \[ERROR\] )",

@@ -13,6 +13,15 @@ NETWORK = (
     r"|Bad Gateway|Service Unavailable|Gateway Time-?out|Too Many Requests|rate limit exceeded"
     r"|(?i:error|status|HTTP|status code):? \(?(?:429|50[0234])\b|Failed to download archive"
 )
+# An error that says that something failed, or how often, and not why.
+NO_REASON = (
+    r"(?i)\bexit(?:ed)?(?: with)?(?: (?:code|status))?\W{1,3}\d+\W*$"
+    r"|\b(?:failed|failures?|errors|did not pass)\W*$"
+    r"|\b(?:tests?|checks?|lint(?:ing)?|build|compilation) (?:has |have )?failed(?!: \S)"
+    r"|\bfail(?:ed|ing) tests?\b(?!: \S)|\b(?:errors|issues|problems) (?:were )?found"
+    r"|\b(?:found|have|with) (?:\d+|too many) (?:\w+ )?(?:error|issue|problem|violation|warning)"
+    r"|\bsee (?:the )?(?:above|logs?|output|report)\b"
+)
 _THING = (
     r"(?:(?:the|some|one or more|\d+|unit|ci) )*(?:build|tests?|test (?:suite|run)|checks?|jobs?"
     r"|steps?|command|script|task|compilation|process|lint(?:ing)?|run)"
@@ -22,7 +31,7 @@ TOOLS = {
     "the runner": (
         Rule(Role.RUNNER, rf"##\[error\].*(?:{RUNNER_LOST})", "infrastructure", generic=True),
         Rule(Role.RUNNER, rf"##\[error\].*(?:{TIMED_OUT})", "timeout", before=6, generic=True),
-        Rule(Role.TARGET, r"##\[error\]The operation was canceled", bonus=6, before=6),
+        Rule(Role.TARGET, r"##\[error\]The operation was canceled", bonus=18, before=6),
         Rule(
             Role.TARGET, r"Process completed with exit code 124\b", "timeout", bonus=-10, before=6
         ),
@@ -72,7 +81,7 @@ TOOLS = {
         ),
         Rule(
             Role.CRASH,
-            r"CUDA out of memory|heap out of memory|\b(?:OutOf)?MemoryError\b|std::bad_alloc",
+            r"CUDA out of memory|heap out of memory|\b(?:OutOf)?MemoryError(?::|$)|std::bad_alloc",
             generic=True,
         ),
         Rule(
@@ -93,6 +102,7 @@ TOOLS = {
         ),
         Rule(Role.CRASH, r"^SUMMARY: \w+Sanitizer: ", "test", bonus=6),
         Rule(Role.CRASH, r"^Fatal Python error: |Windows fatal exception: ", after=6, generic=True),
+        Rule(Role.CRASH, r"^==\d+== Invalid (?:read|write|free)", "test", message=2),
         Rule(Role.CRASH, r"terminate called after", message=1, after=6),
         Rule(Role.CRASH, r"Assertion .* failed\.", before=4),
         Rule(
@@ -104,7 +114,7 @@ TOOLS = {
         ),
         Rule(
             Role.CRASH,
-            r"\bKeyboardInterrupt\b|^timeout: sending signal|Timeout of \d+ms hit",
+            r"\bKeyboardInterrupt(?:$|: \S)|^timeout: sending signal|Timeout of \d+ms hit",
             "timeout",
             bonus=-4,
             before=4,
@@ -115,7 +125,8 @@ TOOLS = {
         Rule(
             Role.ERROR,
             r": (?:command )?not found$|command not found: |is not recognized as (?:an? |the )"
-            r"|: unbound variable|: syntax error",
+            r"|: unbound variable|: syntax error|: error while loading shared libraries: "
+            r"|: symbol lookup error: |^dyld\S*: ",
         ),
         Rule(
             Role.ERROR,
@@ -136,7 +147,9 @@ TOOLS = {
             before=4,
         ),
         Rule(Role.ERROR, r"^(?P<path>\S+\.rb):(?P<line>\d+):in .* \([A-Z][\w:]+\)$"),
+        Rule(Role.ERROR, r"^PHP (?:Fatal|Parse) error: |^An error occurred \(\w+\) when calling"),
         Rule(Role.WRAPPER, r"^Traceback \(most recent call last\)", bonus=-10),
+        Rule(Role.TARGET, r"\.ChildFailedError:"),
         Rule(
             Role.NOISE,
             r"^(?:File \".*\", line \d+|raise \w|During handling of the above|The above exception)",
@@ -146,7 +159,7 @@ TOOLS = {
         Rule(Role.ERROR, r"##\[error\].*\S", bonus=2, fallback=True),
         Rule(
             Role.ERROR,
-            r"^(?:[\w./-]+: )?(?i:(?:fatal )?error|fatal)(?:\[\w+\])?: +\S",
+            r"^(?:[\w./+-]+: )?(?i:(?:fatal )?error|fatal)(?:\[\w+\])?: +\S",
             bonus=-3,
             after=5,
             fallback=True,

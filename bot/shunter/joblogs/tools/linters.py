@@ -65,6 +65,7 @@ TOOLS = {
             Role.DIAGNOSTIC, r"^Diff in (?P<path>\S+?)(?::| at line )(?P<line>\d+)", "lint", after=8
         ),
     ),
+    "cargo-semver-checks": (Rule(Role.DIAGNOSTIC, r"^--- failure \w+: ", "lint", after=10),),
     "golangci-lint": (
         Rule(
             Role.DIAGNOSTIC, r"^(?P<path>\S+\.go):(?P<line>\d+):(?:\d+:)? .* \([a-z]\w+\)$", "lint"
@@ -92,6 +93,7 @@ TOOLS = {
             bonus=-14,
         ),
     ),
+    "mkdocs": (Rule(Role.VAGUE, r"^(?:WARNING|ERROR) +-  \S", "build", bonus=14),),
     "git diff --exit-code": (
         Rule(
             Role.VAGUE,
@@ -99,6 +101,7 @@ TOOLS = {
             "lint",
             bonus=6,
             after=12,
+            generic=True,  # it names the file, and not what differs
         ),
     ),
     "audits": (

@@ -14,7 +14,8 @@ TOOLS = {
         ),
         Rule(
             Role.ERROR,
-            r"^(?:× (?:No solution found|Failed to)|\w*(?:PackagesNotFound|Unsatisfiable)Error)",
+            r"^(?:× (?:No solution found|Failed to)|\w*(?:PackagesNotFound|Unsatisfiable)Error"
+            r"|ResolvePackageNotFound|(?:error|critical) +libmamba )",
             "build",
             message=3,
             after=6,
@@ -39,12 +40,13 @@ TOOLS = {
         Rule(
             Role.WRAPPER,
             rf"{_NPM}(?: *$| (?:code|errno|syscall|path|command|workspace|location|Lifecycle"
-            r"|A complete log|Exit status)\b)",
+            r"|A complete log|Exit status|Failed at the|This is probably not"
+            r"|\S+@\S+ [\w:-]+: `\S+)\b)",
             bonus=-5,
         ),
         Rule(Role.WRAPPER, r"ELIFECYCLE|ERR_PNPM_RECURSIVE_\w+_FAIL|ERROR +run failed: command"),
         Rule(Role.NOISE, r"^npm (?:warn|WARN|notice) "),
-        Rule(Role.ERROR, rf"{_NPM} +\S|\bERR_PNPM_\w+|YN0028: ", "build"),
+        Rule(Role.ERROR, rf"{_NPM} +\S|\bERR_PNPM_\w+|YN00(?:01|09|28|35): ", "build"),
     ),
     "apt": (Rule(Role.ERROR, r"^E: [A-Z]", "build"),),
     "docker": (

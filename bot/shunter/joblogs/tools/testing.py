@@ -44,6 +44,7 @@ TOOLS = {
         ),
         Rule(Role.CRASH, r"^\++ Timeout \++$|Failed: Timeout [>(]", "timeout", generic=True),
         Rule(Role.CRASH, r"^!+ KeyboardInterrupt !+$", "timeout", bonus=4, before=4, generic=True),
+        Rule(Role.NOISE, r"^ERROR: usage: "),
         Rule(Role.CRASH, r"worker '\w+' crashed while running", "test"),
         Rule(
             Role.ERROR,
@@ -97,14 +98,17 @@ TOOLS = {
             "lint",
         ),
     ),
-    "ExUnit": (Rule(Role.TEST, r"^\d+\) (?P<test>test .+ \([A-Z][\w.]+\))$", after=8),),
+    "elixir": (
+        Rule(Role.TEST, r"^\d+\) (?P<test>test .+ \([A-Z][\w.]+\))$", after=8),
+        Rule(Role.ERROR, r"^\*\* \([A-Z][\w.]+\) \S"),
+    ),
     "jest": (
         Rule(Role.NOISE, r"^● (?:Console|(?:Validation|Deprecation) Warning:?)$"),
         Rule(Role.TEST, r"^● Test suite failed to run", message=2, after=8),
         Rule(Role.TEST, r"^● (?P<test>\S.*)", message=1, after=12),
-        Rule(
-            Role.TEST, r"^(?:✕|×) (?P<title>.+?)(?: \(?\d+ ?ms\)?)?$", bonus=-4, before=0, after=0
-        ),
+        Rule(Role.TEST, r"^✕ (?P<title>.+?)(?: \(\d+ ?ms\))?$", bonus=-4, before=0, after=0),
+        # pip, uv and some linters start an error with this sign too.
+        Rule(Role.TEST, r"^× (?P<title>.+?) \(?\d+ ?ms\)?$", bonus=-4, before=0, after=0),
         Rule(Role.TARGET, r"^FAIL +(?:\S+ +)?\S+\.[cm]?[jt]sx?(?: \(.*\))?$", "test", bonus=8),
         Rule(Role.SUMMARY, r"^(?:Tests|Test Suites|Test Files|Snapshots):? +\d+ failed", "test"),
         Rule(Role.PASSED, r"^Tests:? +(?:\d+ skipped, )?\d+ passed"),
@@ -116,10 +120,12 @@ TOOLS = {
             r"^FAIL +(?:\|?\S+\|? +)?(?P<test>\S+\.[cm]?[jt]sx?(?: > .+| \[ .+ \]))",
             after=10,
         ),
+        Rule(Role.SUMMARY, r"^Errors +\d+ errors?$", "test"),
         Rule(Role.DETAIL, r"^❯ (?:\S+ )?(?P<path>\S+):(?P<line>\d+):\d+$", "test"),
     ),
     "playwright": (
         Rule(Role.TEST, r"^\d+\) (?P<test>(?:\[.+\] › )?\S+:\d+:\d+ › .+?)[ ─]*$", after=10),
+        Rule(Role.SUMMARY, r"^(?P<flaky>\d{1,3}) flaky$", "test"),
     ),
     "mocha": (
         # The report numbers a failure, and gives suite and test on a line each.
@@ -130,6 +136,14 @@ TOOLS = {
         Rule(Role.NOISE, r"^not ok .*# (?:TODO|SKIP)|^(?:ok \d+|✓|✔|√) "),
         Rule(Role.TEST, r"^not ok \d+ (?:- )?(?P<test>.+?)(?: # .*| in \d+ms)?$", after=12),
         Rule(Role.TEST, r"^✖ (?P<test>.+) \([\d.]+m?s\)$", after=8),
+    ),
+    "karma, ava, bun and deno": (
+        Rule(Role.TEST, r"^✘ \[fail\]: (?P<test>.+)"),
+        Rule(
+            Role.TEST, r"^(?:Chrome|Firefox|Safari)[\w. ]* \(.*?\) (?P<test>.+) FAILED$", message=1
+        ),
+        Rule(Role.TEST, r"^\(fail\) (?P<test>.+?)(?: \[[\d.]+m?s\])?$", before=8, after=0),
+        Rule(Role.TEST, r"^(?P<test>\S.*) => \S+\.[jt]sx?:\d+:\d+$", message=1, after=6),
     ),
     "go test": (
         Rule(Role.TEST, r"^--- FAIL: (?P<test>\S+)", after=8, trailing=True),
@@ -185,6 +199,23 @@ TOOLS = {
         Rule(Role.TEST, r"^(?P<test>[\w.$][^>]* > .+) FAILED$", message=1, after=4),
         Rule(Role.SUMMARY, r"^\d+ tests? completed, \d+ failed", "test"),
     ),
+    "ScalaTest": (
+        Rule(Role.TEST, r"^(?:\[info\] +)?- (?P<test>.+) \*\*\* FAILED \*\*\*", message=1),
+    ),
+    "meson and automake": (
+        Rule(Role.TEST, r"^\d+/\d+ +(?P<test>\S.*?) +(?:FAIL|TIMEOUT|ERROR) +[\d.]+s", bonus=-1),
+        Rule(Role.TARGET, r"^FAIL: [\w./-]+$", "test", bonus=8),
+    ),
+    "Catch2 and doctest": (
+        Rule(
+            Role.ERROR,
+            r"^(?P<path>\S+)[:(](?P<line>\d+)\)?: (?:FAILED:$|(?:FATAL )?ERROR: (?:CHECK|REQUIRE))",
+            "test",
+            bonus=8,
+            message=3,
+            before=4,
+        ),
+    ),
     "ctest": (
         Rule(
             Role.TEST,
@@ -211,7 +242,7 @@ TOOLS = {
     ),
     "bazel and lit": (
         Rule(Role.TEST, r"^(?P<test>@*[\w.~+-]*//\S+) +(?:FAILED|TIMEOUT) in ", bonus=-1),
-        Rule(Role.TEST, r"^(?:FAIL|TIMEOUT): (?P<test>@*[\w.~+-]*//\S+|\S+ :: \S+)", bonus=-1),
+        Rule(Role.TEST, r"^(?:FAIL|TIMEOUT): (?P<test>@*[\w.~+-]*//\S+|\S+ :: \S+)", bonus=-2),
         Rule(Role.SUMMARY, r"^Executed \d+ out of \d+ tests?: .* fails? ", "test"),
     ),
     "rspec and minitest": (
@@ -224,5 +255,11 @@ TOOLS = {
     "dotnet test": (
         Rule(Role.TEST, r"^Failed (?P<test>\S+.*?) \[[<\d][\w .]*\]$", message=2, after=6),
     ),
-    "XCTest": (Rule(Role.TEST, r"^Test [Cc]ase '(?P<test>.+)' failed", after=0, trailing=True),),
+    "XCTest and Swift Testing": (
+        Rule(Role.TEST, r"^Test [Cc]ase '(?P<test>.+)' failed", after=0, trailing=True),
+        Rule(Role.TEST, r"^✘ Test (?P<test>.+) recorded an issue", message=1),
+    ),
+    "dart": (Rule(Role.TEST, r"^[\d:]+ \+\d+ (?:~\d+ )?-\d+: (?P<test>.+) \[E\]$", message=2),),
+    "testthat": (Rule(Role.TEST, r"^── (?:Failure|Error) \(.+?\): (?P<test>.+?) ─+$", message=2),),
+    "julia": (Rule(Role.TEST, r"^(?P<test>.+): (?:Test Failed|Error During Test) at ", message=2),),
 }

@@ -235,6 +235,8 @@ EXIT = "Process completed with exit code 1."
         ({"log": f"##[error]{SHUTDOWN}"}, False),
         ({"log": "OSError: No space left on device"}, False),
         ({"annotations": [SHUTDOWN], "message": EXIT}, False),
+        ({"annotations": ["assert 1 == 2"], "message": SHUTDOWN}, False),
+        ({"step": "Setup runner", "message": EXIT}, False),
     ],
 )
 async def test_only_the_runner_can_earn_a_pass_as_infrastructure(rig, failure, passes):

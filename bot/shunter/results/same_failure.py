@@ -1,8 +1,9 @@
 """Whether a job failed in the same way in another run. In doubt it did not."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from shunter.joblogs import explain
+from shunter.joblogs import Finding, explain
 from shunter.results.evidence import MAX_ANNOTATIONS, Evidence
 from shunter.results.facts import Job
 from shunter.results.platforms import job_key, shard_count, strip_prefix
@@ -63,8 +64,8 @@ def _covering(job: Job, ours: Evidence, failed: Sequence[Job], theirs: Evidence)
     else:
         wanted = _annotated_causes(job, ours)
         shown = {each: _annotated_causes(each, theirs) for each in failed}
-        if finding and len(finding.tests) > len(ours.errors.get(job.id, "").splitlines()):
-            return None  # the annotations leave some of its failing tests out
+        if finding and not _is_annotated(finding, ours.errors.get(job.id, "")):
+            return None
     if wanted and wanted <= set().union(*shown.values()):
         return max(shown, key=lambda each: len(wanted & shown[each]))
     return None
@@ -74,4 +75,18 @@ def _annotated_causes(job: Job, evidence: Evidence) -> set[str]:
     errors = evidence.errors.get(job.id, "").splitlines()
     if len(errors) >= MAX_ANNOTATIONS:
         return set()
-    return {cause for error in errors for cause in explain(f"##[error]{error}").causes}
+    return {cause for error in errors for cause in _causes_in(error)}
+
+
+def _is_annotated(finding: Finding, errors: str) -> bool:
+    """Whether the annotations can stand for the log, or leave out what it says failed."""
+    specific = [each for each in errors.splitlines() if _causes_in(each)]
+    if finding.tests or finding.headline is None:
+        return len(finding.tests) <= len(specific)
+    headline = finding.headline.text
+    return any(each in headline or headline in each for each in specific)
+
+
+@lru_cache(maxsize=1024)  # each shard is compared with each
+def _causes_in(annotation: str) -> tuple[str, ...]:
+    return explain(f"##[error]{annotation}").causes

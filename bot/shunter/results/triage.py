@@ -20,14 +20,17 @@ Kind = Literal[
 
 # A word or a matrix value of its own: `nixos-unstable` is a distribution.
 _UNSTABLE = re.compile(r"(?<![^\s(\[,])unstable(?![^\s)\],])", re.IGNORECASE)
-_SET_UP_STEP = re.compile(r"set ?up (job|runner)|initialize containers", re.IGNORECASE)
+# As the runner spells them: a workflow's own step may well be called "Setup runner".
+_SET_UP_STEP = re.compile(r"Set up (job|runner)|Initialize containers")
 _NETWORK = re.compile(f"{NETWORK}|toomanyrequests|No space left on device")
 _WRONG_NAME = re.compile(
     r"unable to (resolve|find)|not (be )?found|manifest unknown", re.IGNORECASE
 )
-_EXIT_CODE = re.compile(r"Process completed with exit code (\d+)\.?")
-_SIGNALS = {"130", "137", "143"}
+_EXIT_CODE = re.compile(r"Process completed with exit code \d+\.?")
 _RUNNER_LOST = re.compile(RUNNER_LOST)
+_STOPPED = re.compile(
+    r"Process completed with exit code (?:130|137|143)\b|The [\w ]+ was cancell?ed|Canceling since"
+)
 _NO_RUNNER = re.compile(r"not acquired by runner|awaiting a runner", re.IGNORECASE)
 _TIMED_OUT = re.compile(TIMED_OUT)  # a job that does is reported as `cancelled`
 _QUEUE_LIMIT = 23.5 * 3600  # GitHub gives up on a job after a day in the queue
@@ -216,8 +219,9 @@ def _infrastructure_fault(job: Job, errors: str | None) -> str:
 
 
 def _was_lost(errors: str) -> bool:
-    """A script can write that annotation too, but the runner then adds the script's exit code."""
-    return bool(_RUNNER_LOST.search(errors)) and set(_EXIT_CODE.findall(errors)) <= _SIGNALS
+    """Any other error is a failure from before the loss, or from a script that claims one."""
+    said = [each for each in errors.splitlines() if not _STOPPED.match(each)]
+    return bool(said) and all(map(_RUNNER_LOST.search, said))
 
 
 def _set_up_failed(job: Job, errors: str) -> bool:

@@ -125,7 +125,7 @@ async def test_a_frozen_replica_is_replaced_and_then_rejoins(serve, postgres_url
     await other.logs("finished 1")
     frozen.let_go()
     frozen.process.send_signal(signal.SIGCONT)
-    await frozen.logs("This replica missed its heartbeats")
+    await frozen.logs("This replica lost its lanes")
     other.let_go()
     frozen.let_go()
     frozen.process.terminate()

@@ -35,7 +35,7 @@ async def test_a_limit_on_the_delivery_log_stops_no_installation(rig):
     assert sent(pull) == ["pull.yml"]
 
 
-async def test_sweeps_rest_while_quota_is_low(rig):
+async def test_sweeps_keep_their_pace_while_quota_is_low(rig):
     repo = await create(rig)
     await rig.advance(HOUR / 2)
     limits = rig.github.limits
@@ -47,4 +47,4 @@ async def test_sweeps_rest_while_quota_is_low(rig):
     rig.github.faults.on_request("GET */pulls", others_use_it_up, times=None)
     before = len(rig.github.calls_to("GET */pulls"))
     await rig.advance(4 * HOUR)
-    assert 2 <= len(rig.github.calls_to("GET */pulls")) - before < 8
+    assert len(rig.github.calls_to("GET */pulls")) - before == 8

@@ -122,7 +122,7 @@ def overall_check(verdict: Verdict, details: CheckDetails) -> Check:
         rest.append("Comment `/ci retry` to run what failed again, or `/ci help` for more.")
     summary = fit([*lead, *_platform_table(verdict.platforms), *rest])
     plan = [
-        (result.tracked.key, result.state, result.tracked.why, result.remark)
+        (result.tracked.key, result.state, result.tracked.why, result.tracked.run and result.remark)
         for result in verdict.results
     ]
     retries = [result.tracked.retrying or result.retry_due for result in verdict.results]

@@ -21,6 +21,7 @@ from shunter_handlers import dispatch
 _Contexts = tuple[Mapping[str, object], Mapping[str, object]]  # `github` and `inputs`
 
 _MAX_NAMES = 500
+_CLOCK_SKEW = 60.0
 
 
 async def read(ci: Pass) -> None:
@@ -53,7 +54,8 @@ async def dispatch_again(ci: Pass) -> None:
             continue
         sent = ci.test.dispatches.get(tracked.key)
         due = [job.name for job in tracked.skipped if is_due(job.name, tracked)]
-        if sent and due and ci.test.redispatched.get(tracked.key) != ci.change.fingerprint:
+        changed = sent and ci.test.history[-1].at >= (sent.sent_at or 0.0) - _CLOCK_SKEW
+        if changed and due and ci.test.redispatched.get(tracked.key) != ci.change.fingerprint:
             ci.test.redispatched[tracked.key] = ci.change.fingerprint
             dispatch.repeat(ci, tracked.workflow)
             ci.audit("plan", f"Dispatching {tracked.workflow} again, as {due[0]} is now called for")

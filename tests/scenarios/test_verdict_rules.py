@@ -198,6 +198,17 @@ async def test_a_skip_whose_cause_has_gone_does_not_pass(
         assert "it skipped `slow`" in pull.check().summary
 
 
+async def test_a_job_that_a_failure_kept_back_causes_no_second_run(rig, repository_with):
+    jobs = job("build") + job("test", needs="build", if_=when(f"!{PR}.draft"))
+    repo = await repository_with(jobs)
+    repo.fail_jobs("build")
+    pull = repo.open_pull_request()
+    await rig.advance(20)
+    pull.edit_title("Another title")
+    await rig.finish()
+    assert [run.state for run in pull.runs if run.workflow == "ci.yml"] == ["failure"]
+
+
 async def test_excusing_a_job_does_not_excuse_those_that_it_kept_from_running(rig, repository_with):
     jobs = job("docs") + job("build") + job("test", needs="build") + job("off", if_="false")
     repo = await repository_with(jobs, "failures: {allow: [infrastructure]}")

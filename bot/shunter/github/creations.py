@@ -35,12 +35,14 @@ class Creations:
         self.own: Counter[int] = Counter()
         self.others: Counter[int] = Counter()
         self.limits: dict[float, LearntLimit] = {}  # by `seconds`
+        self._refused_last = False  # with no creation since
 
     def add(self, now: float) -> None:
         if (slot := int(now // _SLOT)) not in self.own:
             oldest = (now - HOUR) // _SLOT
             self.own = Counter({each: n for each, n in self.own.items() if each >= oldest})
         self.own[slot] += 1
+        self._refused_last = False
         for limit in self._in_force(now):
             count = self._count(now, limit.seconds - _SLOT)
             if count > limit.count:  # GitHub allows more than it seemed to
@@ -51,6 +53,10 @@ class Creations:
         minute, hour = self._count(now, MINUTE), self._count(now, HOUR)
         is_burst = wait <= MINUTE and minute >= min(_DOCUMENTED[MINUTE] / 2, hour / 4)
         seconds, count = (MINUTE, minute) if is_burst else (HOUR, hour)
+        # A spent hour keeps refusing. One short pause that names no cause shows no such limit.
+        is_repeated, self._refused_last = self._refused_last, True
+        if not (names_content or is_burst or is_repeated or wait >= _PACE):
+            return
         if count >= (_SMALLEST if names_content else _DOCUMENTED[seconds] / 2):
             kept = _KEPT if names_content else _KEPT_IF_UNSURE
             known = self.limits.get(seconds)

@@ -70,8 +70,13 @@ def _was_kept_back(job: Job, stoppers: Sequence[Job], tracked: TrackedRun) -> bo
 
 
 def is_due(name: str, tracked: TrackedRun) -> bool:
+    """Whether its own condition skipped a job that the pull request now calls for."""
     role = tracked.roles.get(name)
-    return tracked.left_draft if role is None else role.due
+    if role is None:
+        return tracked.left_draft
+    stoppers = (tracked.roles.get(job.name) for job in tracked.jobs if job.unsuccessful)
+    kept_back = any(each and not each.may_fail and each.keys & role.needs for each in stoppers)
+    return role.due and not kept_back
 
 
 # 3. A cancelled run does not count once another run of that workflow has made it good.

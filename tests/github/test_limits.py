@@ -45,6 +45,7 @@ def test_nobody_pays_for_a_limit_that_has_not_shown_itself():
         (500, 7, 20, CONTENT, [(3600, 500)]),
         (80, 0.5, 20, CONTENT, [(60, 80)]),
         (500, 3, 2100, OTHER, [(3600, 500)]),
+        (400, 8, 60, OTHER, []),
         (30, 3, 60, OTHER, []),
         (2, 3, 60, CONTENT, []),
     ],
@@ -52,6 +53,13 @@ def test_nobody_pays_for_a_limit_that_has_not_shown_itself():
 def test_a_refusal_shows_which_limit_there_is(count, pause, wait, message, learnt):
     limits = refused_after(count, pause, wait, message).usage().limits
     assert [(limit.seconds, limit.count) for limit in limits] == learnt
+
+
+def test_a_second_short_pause_in_a_row_shows_the_hourly_limit():
+    limits = refused_after(400, 8, 60, OTHER)
+    with pytest.raises(RateLimited):
+        limits.observe(START + 3300, {"retry-after": "60"}, Refused(403, OTHER), write=True)
+    assert [(limit.seconds, limit.count) for limit in limits.usage().limits] == [(3600, 400)]
 
 
 @pytest.mark.parametrize(("priority", "allowed"), [(Priority.LOW, 63), (Priority.HIGH, 75)])

@@ -2,13 +2,13 @@
 
 from shunter import App, Call, Context, Pass, Refusal
 from shunter.ci import fleet_messages, messages
-from shunter.ci.inbox import Explain, Override, Refresh, Retry, Start
+from shunter.ci.inbox import Explain, HeadSeen, Override, Refresh, Retry, Start
 from shunter.ci.rules.failover import stuck_runs, stuck_warning
 from shunter.ci.rules.plan import held_back_as_draft, unplanned
 from shunter.ci.rules.trust import check_override
 from shunter.fleet.fleets import fallback_fleet
 from shunter.markdown import text
-from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Report
+from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Check, Report
 from shunter.results.summary import Blocker, CheckDetails, write_checks
 from shunter.results.verdict import State
 from shunter_handlers import cost, dashboard
@@ -72,9 +72,13 @@ async def confirm(ci: Pass) -> None:
 
 async def report(ci: Pass) -> None:
     state, lane = ci.state, ci.ctx.lane
-    for sha in [sha for sha in state.reported_on if not (ci.testing and sha == ci.test.head)]:
+    tested = {ci.test.head} if ci.testing else set()
+    unread = {each.sha for each in ci.inbox if isinstance(each, HeadSeen)} - tested
+    for sha in [sha for sha in state.reported_on if sha not in tested | unread]:
         await ci.storage.withdraw_report(sha, lane)
         state.reported_on.remove(sha)
+    for sha in sorted(unread):
+        await _hold_shared_head(ci, sha)
     if not ci.testing:
         await dashboard.close(ci)
         return
@@ -100,6 +104,20 @@ async def report(ci: Pass) -> None:
             ci.audit("verdict", checks[0].title)
             ci.ctx.services.metrics.verdicts.labels(test.concluded).inc()
     await dashboard.update(ci, verdict, details, checks[0])
+
+
+async def _hold_shared_head(ci: Pass, sha: str) -> None:
+    """Another's pass would show on this pull request too, while GitHub does not let us read it."""
+    lane = ci.ctx.lane
+    if not any(each.gates and each.lane != str(lane) for each in await ci.storage.reports(sha)):
+        return
+    if sha not in ci.state.reported_on:
+        ci.state.reported_on.append(sha)
+        await ci.save()
+    summary = "Shunter could not read this pull request yet, and will try again."
+    check = Check(OVERALL, State.PENDING, messages.READING.title, summary)
+    held = Report(str(lane), (check,), gates=True, branch="unknown", expects_jobs=True)
+    await ci.storage.file_report(sha, lane, held, lasting=False)
 
 
 def blocker_of(ci: Pass) -> Blocker | None:

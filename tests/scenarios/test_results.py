@@ -159,6 +159,23 @@ async def test_pull_requests_that_share_a_head_get_the_worse_verdict(rig):
     assert first.check().conclusion == "success"
 
 
+@pytest.mark.parametrize(("closes", "verdict"), [(False, "failure"), (True, "success")])
+async def test_a_pull_request_that_cannot_be_read_yet_holds_a_shared_head(rig, closes, verdict):
+    repo = await create(rig)
+    first = await finished(rig, repo)
+    repo.fail_jobs("win-*", branch="shunter/pr-2")
+    broken = rig.github.faults.fail("GET */pulls/2", times=None)
+    second = await started(rig, repo, head=first.head)
+    await rig.advance(10 * MINUTE)
+    assert (sent(second), first.check().status) == ([], "in_progress")
+    assert "that of #2" in first.check().summary
+    if closes:
+        second.close()
+    broken.remove()
+    await rig.finish()
+    assert first.check().conclusion == verdict
+
+
 async def test_a_broken_config_with_no_earlier_good_one_fails_until_it_is_corrected(rig):
     repo = await create(rig, files={CONFIG: "workflows:\n  pull.yml:\n    inptus: {}\n"})
     pull = await finished(rig, repo)

@@ -83,9 +83,7 @@ async def report(ci: Pass) -> None:
         await dashboard.close(ci)
         return
     test, change, verdict, details = ci.test, ci.change, ci.verdict, await details_of(ci)
-    if test.head not in state.reported_on:
-        state.reported_on.append(test.head)
-        await ci.save()
+    await _remember_report_on(ci, test.head)
     checks = write_checks(verdict, details)
     if test.findings is not None:
         checks.append(messages.validation_check(test.findings))
@@ -106,14 +104,19 @@ async def report(ci: Pass) -> None:
     await dashboard.update(ci, verdict, details, checks[0])
 
 
+async def _remember_report_on(ci: Pass, sha: str) -> None:
+    """Saved before the report is filed, so that a crash leaves none that is never withdrawn."""
+    if sha not in ci.state.reported_on:
+        ci.state.reported_on.append(sha)
+        await ci.save()
+
+
 async def _hold_shared_head(ci: Pass, sha: str) -> None:
     """Another's pass would show on this pull request too, while GitHub does not let us read it."""
     lane = ci.ctx.lane
     if not any(each.gates and each.lane != str(lane) for each in await ci.storage.reports(sha)):
         return
-    if sha not in ci.state.reported_on:
-        ci.state.reported_on.append(sha)
-        await ci.save()
+    await _remember_report_on(ci, sha)
     summary = "Shunter could not read this pull request yet, and will try again."
     check = Check(OVERALL, State.PENDING, messages.READING.title, summary)
     held = Report(str(lane), (check,), gates=True, branch="unknown", expects_jobs=True)

@@ -9,8 +9,9 @@ from shunter import RateLimited, Refused, StoreError, Wake
 from shunter.clock import VirtualClock
 from shunter.runtime.slots import PER_QUEUE
 from shunter.store import open_store
-from shunter.store.queues import Urgency
-from tests.runtime.node import payload
+from shunter.store.postgres_deferrals import Deferrals
+from shunter.store.queues import Queue, Urgency, WaitingLanes
+from tests.runtime.node import job_payload, payload
 
 TIMEOUT = 0.6
 
@@ -159,6 +160,52 @@ async def store_without_a_job(url, delivery, lane):
     about = {"event": "star", "action": "created", "urgency": Urgency.PERSON, "received": 0.0}
     await store.inbox.add(delivery, lane=lane, body=b"{}", **about)
     await store.close()
+
+
+async def test_a_rush_of_job_events_holds_up_no_person_and_loses_none(postgres_node, monkeypatch):
+    node, handled, go_on = postgres_node, [], asyncio.Event()
+
+    async def out_of_pace(self, urgency, jobs):
+        if urgency is Urgency.PROGRESS:
+            await go_on.wait()
+
+    @node.app.on("workflow_job")
+    async def progress(event, ctx):
+        handled.append((ctx.pull_number, event.payload["n"]))
+
+    @node.app.on("star")
+    async def person(event, ctx):
+        handled.append("person")
+        go_on.set()
+
+    monkeypatch.setattr(Deferrals, "_keep_pace", out_of_pace)
+    await node.start()
+    events = [(pull, n) for n in range(2) for pull in range(1, 31)]
+    for pull, n in events:
+        await node.send(job_payload(pull, n=n), "workflow_job")
+    await node.deliver(payload())
+    assert handled.index("person") <= 2
+    handled.remove("person")
+    assert sorted(handled, key=lambda each: each[0]) == sorted(events)
+
+
+async def test_jobs_that_wait_already_fail_no_other_of_their_batch(postgres_url):
+    store = await open_store(postgres_url, VirtualClock())
+    queues, queue = store.database.queues, Queue(Urgency.PROGRESS, 7)
+    for numbers in ([2], [2], [1, 2, 3], [1, 2, 3]):
+        await queues._deferrals.send({f"repo/{n}": queue for n in numbers})
+    jobs = await queues._jobs.list_jobs_async()
+    await store.close()
+    assert [job.lock for job in jobs] == ["repo/2", "repo/1", "repo/3"]
+
+
+def test_installations_take_turns_in_a_rush():
+    waiting = WaitingLanes()
+    for installation, lanes in ((1, 50), (2, 2)):
+        for n in range(lanes):
+            waiting.add(f"pr/{installation}/{n}", Queue(Urgency.PROGRESS, installation))
+    assert list(waiting.take_in_turn(3)) == ["pr/1/0", "pr/2/0", "pr/1/1", "pr/2/1"]
+    assert len(waiting.take_in_turn()) == 48 and not waiting
 
 
 async def test_work_whose_job_was_never_deferred_is_found(postgres_node):

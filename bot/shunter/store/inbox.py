@@ -85,7 +85,8 @@ class Inbox:
     ) -> bool:
         """Put a delivery on disk. False means that it has been here before."""
         row = (delivery_id, lane, event, action, int(urgency), received, compress(body))
-        write = Write(Statement(_ADD, row, counted=True), lane=lane, urgency=urgency)
+        statement, can_wait = Statement(_ADD, row, counted=True), urgency is Urgency.PROGRESS
+        write = Write(statement, lane=lane, urgency=urgency, can_wait=can_wait)
         self._deadlines[write] = time.monotonic() + ADD_SECONDS
         if self._timer is None:  # one for all, as a timer each would slow intake
             self._timer = asyncio.get_running_loop().call_later(ADD_SECONDS, self._give_up_overdue)

@@ -9,7 +9,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
 from shunter.store.database import LeaseLost, Row, Statement, StoreError
-from shunter.store.postgres_queues import SharedQueues, translated
+from shunter.store.postgres_errors import translated
+from shunter.store.postgres_queues import SharedQueues
 from shunter.store.postgres_schema import migrate
 from shunter.store.postgres_workers import ANY_ALIVE, LOST, fence
 from shunter.store.queues import Queue

@@ -10,20 +10,20 @@ Jobs are never retried, which would collide with a waiting successor: a new one 
 import asyncio
 import itertools
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import procrastinate
-import psycopg
-from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
-from procrastinate.jobs import Job, Status
+from procrastinate.exceptions import ProcrastinateException
+from procrastinate.jobs import Status
 from psycopg_pool import AsyncConnectionPool
 
 from shunter.store.database import Database, StoreError
+from shunter.store.postgres_deferrals import Deferrals, lane_of
+from shunter.store.postgres_errors import translated
 from shunter.store.postgres_workers import FencedJobs
-from shunter.store.queues import Lease, Queue, Urgency, WaitingLanes, Watcher
+from shunter.store.queues import Lease, Queue, WaitingLanes, Watcher
 from shunter.store.tasks import cancel_all
 
 _LOGGER = logging.getLogger("shunter.store")
@@ -36,29 +36,17 @@ _POLL_SECONDS = 1.0
 _ANY_NEW = "SELECT 1 FROM shunter_deliveries WHERE state <> 'done' AND state = 'new' LIMIT 1"
 
 
-@contextmanager
-def translated(verb: str) -> Iterator[None]:
-    try:
-        yield
-    except (psycopg.Error, ProcrastinateException) as error:
-        # The first line only: the others quote the statement, and with it a payload.
-        cause = error.__cause__ if isinstance(error, ProcrastinateException) else None
-        reason = str(cause or error).partition("\n")[0]
-        raise StoreError(f"Cannot {verb} the PostgreSQL store: {reason}") from None
-
-
 class SharedQueues:
     def __init__(self, database: Database, pool: AsyncConnectionPool[Any]) -> None:
         self._database = database
         self._pool = pool
         self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
         self._app.job_manager = self._jobs = FencedJobs(self._app.connector, database)
-        self._task = self._app.task(name="shunter.lane", pass_context=True)(self._hold)
+        task = self._app.task(name="shunter.lane", pass_context=True)(self._hold)
+        self._deferrals = Deferrals(self._jobs, task, self._sweep_soon)
         self._watcher: Watcher | None = None
         self._held: dict[str, asyncio.Event] = {}  # each is set to end the lane's job
         self._lanes = WaitingLanes()  # of those held
-        self._to_defer: dict[str, Queue] = {}
-        self._deferring: asyncio.Task[None] | None = None
         self._must_sweep = False
         self._loops: list[asyncio.Task[None]] = []
 
@@ -77,10 +65,8 @@ class SharedQueues:
         """The lane has work, which is committed."""
         if lane in self._held:
             self._lanes.add(lane, queue)
-            return
-        self._to_defer[lane] = max(queue, self._to_defer.get(lane, queue))
-        if self._deferring is None:
-            self._deferring = asyncio.create_task(self._defer_all())
+        else:
+            self._deferrals.add(lane, queue)
 
     def waiting(self) -> list[Queue]:
         return self._lanes.queues() if self._jobs.worker is not None else []
@@ -107,7 +93,7 @@ class SharedQueues:
             self.add(lane, queues[0])
 
     async def busy(self) -> bool:
-        if self._held or self._deferring or await self._database.read(_ANY_NEW):
+        if self._held or self._deferrals.busy or await self._database.read(_ANY_NEW):
             return True
         with translated("read"):
             return bool(await self._jobs.list_jobs_async())  # a finished one is deleted
@@ -120,12 +106,11 @@ class SharedQueues:
             await self._recover()
 
     async def close(self) -> None:
-        if self._deferring:
-            await self._deferring
+        await self._deferrals.flush()
 
     async def _hold(self, context: procrastinate.JobContext) -> None:
         """The task. The scheduler runs the lane's turns meanwhile."""
-        lane, queue = _lane_of(context.job)
+        lane, queue = lane_of(context.job)
         self._held[lane] = done = asyncio.Event()
         self._lanes.add(lane, queue)
         assert self._watcher is not None
@@ -134,36 +119,8 @@ class SharedQueues:
             self.wind_down()
         await done.wait()
 
-    async def _defer_all(self) -> None:
-        try:
-            while self._to_defer:
-                lanes, self._to_defer = self._to_defer, {}
-                with translated("write to"):
-                    await self._defer([self._job(*each) for each in sorted(lanes.items())])
-        except StoreError as error:
-            self._to_defer.clear()
-            self._must_sweep = True
-            _LOGGER.warning("Work waits for the next sweep: %s", error)
-        finally:
-            self._deferring = None
-
-    def _job(self, lane: str, queue: Queue) -> Job:
-        return self._task.configure(
-            lock=lane,
-            # With the urgency, or a person's event would wait as long as the job events before it.
-            queueing_lock=f"{queue.urgency.value}/{lane}",
-            queue=f"{queue.urgency.value}/{queue.installation}",
-            priority=queue.urgency.value,
-        ).make_new_job()
-
-    async def _defer(self, jobs: list[Job]) -> None:
-        try:
-            await self._jobs.batch_defer_jobs_async(jobs)
-        except AlreadyEnqueued:  # one such job fails its whole batch
-            if half := len(jobs) // 2:
-                await self._defer(jobs[:half])
-                await self._defer(jobs[half:])
-        await self._jobs.nudge()
+    def _sweep_soon(self) -> None:
+        self._must_sweep = True
 
     async def _work(self, watcher: Watcher) -> None:
         """Any error of the database ends a worker. Its lanes go to whoever is first to recover."""
@@ -213,12 +170,7 @@ class SharedQueues:
                 _LOGGER.warning("Taking over the lanes of %d silent replica(s).", silent)
                 self._must_sweep = True
             for job in stalled:
-                await self._defer([self._job(*_lane_of(job))])
+                await self._deferrals.send(dict([lane_of(job)]))
                 with suppress(ProcrastinateException):  # another replica was first
                     await jobs.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
                 await jobs.nudge()
-
-
-def _lane_of(job: Job) -> tuple[str, Queue]:
-    urgency, installation = map(int, job.queue.split("/"))
-    return job.lock or "", Queue(Urgency(urgency), installation)

@@ -65,6 +65,15 @@ class WaitingLanes:
         self._taken.add(lane)
         return lane
 
+    def take_in_turn(self, enough: int | None = None) -> dict[str, Queue]:
+        """Remove a lane from every queue, round after round, until there are `enough` or none."""
+        lanes: dict[str, Queue] = {}
+        while self._queues and (enough is None or len(lanes) < enough):
+            for queue in self.queues():
+                lanes[lane := self.take(queue)] = queue
+                self.give_back(lane)
+        return lanes
+
     def give_back(self, lane: str) -> bool:
         """Whether the lane got more work meanwhile, and so waits again."""
         self._taken.discard(lane)

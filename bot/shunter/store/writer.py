@@ -11,6 +11,9 @@ from msgspec import Struct
 from shunter.store.database import Database, LeaseLost, Row, Statement, StoreError
 from shunter.store.queues import Queue, Urgency, current_lease
 
+_GATHER_SECONDS = 0.008  # of real time
+_GATHER_WRITES = 24
+
 
 class Write(Struct, eq=False):
     statement: Statement | None = None
@@ -20,6 +23,7 @@ class Write(Struct, eq=False):
     due: float = math.inf  # a time at which to look at the timers
     worker: int | None = None
     result: asyncio.Future[list[Row]] | None = None
+    can_wait: bool = False  # a few milliseconds, for others to share its commit
 
 
 class Writer:
@@ -35,6 +39,7 @@ class Writer:
         self._unwritten: dict[bytes, Write] = {}
         self._task: asyncio.Task[None] | None = None
         self._closed = False
+        self._gathered = asyncio.Event()
         self.batch = 0  # changes whenever the pending writes are taken
         self.failure: StoreError | None = None  # of the latest commit
         self.installation_of: Callable[[str], int] = lambda lane: 0
@@ -60,6 +65,8 @@ class Writer:
         write.result = asyncio.get_running_loop().create_future()
         self.later(write)
         self._start()
+        if not write.can_wait or len(self._pending) >= _GATHER_WRITES:
+            self._gathered.set()
         return write.result
 
     def give_up(self, write: Write) -> None:
@@ -99,11 +106,20 @@ class Writer:
             while self._pending:
                 batch, self._pending = self._pending, []
                 self.batch += 1
+                self._gathered.clear()
                 await self._commit(batch)
                 if not self._should_continue():
                     break
+                await self._gather()
         finally:
             self._task = None
+
+    async def _gather(self) -> None:
+        """If webhooks came during a commit, more are coming, and a commit costs more than one."""
+        if not self._gathered.is_set() and any(write.can_wait for write in self._pending):
+            timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._gathered.set)
+            await self._gathered.wait()
+            timer.cancel()
 
     def _should_continue(self) -> bool:
         """After a failed commit, try again at once only if a caller is waiting."""

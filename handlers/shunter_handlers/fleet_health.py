@@ -18,6 +18,7 @@ from shunter.fleet.queues import (
     absorb,
     bucket_of,
     buckets_for,
+    measure_waits,
     report_of,
 )
 from shunter.fleet.report import Setup
@@ -28,7 +29,6 @@ from shunter.runners import Rollout
 
 app = App()
 
-_PAGE = 5000
 _CHECKS_PER_WAKE = 20
 # Without failover a label is still called starved, on the check and on the dashboard.
 _WATCH_ONLY = FailoverConfig(queued_over=timing.LONG_QUEUE)
@@ -80,18 +80,14 @@ async def _read_feed(ctx: Context, storage: FleetStorage, queues: Queues) -> boo
     """Returns whether there is anything to look at."""
     # A slot that another replica may still be writing to is left, and read again next time.
     closed = (ctx.clock.now() // SLOT - 1) * SLOT
-    page = await storage.feed(_PAGE)
-    if not page and not queues.waiting:
-        return False
     slots: set[float] = set()
     buckets: dict[int, OpenBucket] = {}
-    while True:
-        await _count(ctx, storage, queues, buckets, [item for _, item in page])
-        slots |= {item.at // SLOT * SLOT for _, item in page}
-        if len(page) < _PAGE:
-            break
-        page = await storage.feed(_PAGE, after=page[-1][0])
-    await storage.save_counts(queues, buckets)
+    async for items in storage.feed():
+        await _count(ctx, storage, queues, buckets, items)
+        slots |= {item.at // SLOT * SLOT for item in items}
+    if not slots and not queues.waiting:
+        return False
+    await _save(ctx, storage, queues, buckets)
     await storage.clear_feed(slot for slot in slots if slot < closed)
     return True
 
@@ -103,9 +99,17 @@ async def _count(
     buckets: dict[int, OpenBucket],
     items: Sequence[FeedItem],
 ) -> None:
+    buckets |= await storage.buckets(buckets_for(items, ctx.clock.now()) - buckets.keys())
+    absorb(queues, buckets, items, (await storage.setup()).tables)
+
+
+async def _save(
+    ctx: Context, storage: FleetStorage, queues: Queues, buckets: dict[int, OpenBucket]
+) -> None:
     now = ctx.clock.now()
-    buckets |= await storage.buckets(buckets_for(items, now) - buckets.keys())
-    absorb(queues, buckets, items, now, (await storage.setup()).tables)
+    buckets |= await storage.buckets({bucket_of(now)} - buckets.keys())
+    measure_waits(queues, buckets, now)
+    await storage.save_counts(queues, buckets)
 
 
 async def _confirm(
@@ -126,7 +130,7 @@ async def _confirm(
             return
         buckets: dict[int, OpenBucket] = {}
         await _count(ctx, storage, queues, buckets, await _read_run(ctx, queues, job))
-        await storage.save_counts(queues, buckets)
+        await _save(ctx, storage, queues, buckets)
         confirmed.add(job.run_id)
 
 

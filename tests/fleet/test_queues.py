@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from shunter.fleet.queues import Queues, RunEnded, absorb, buckets_for, report_of
+from shunter.fleet.queues import Queues, RunEnded, absorb, buckets_for, measure_waits, report_of
 from shunter.fleet.tallies import MAX_LABELS, OTHER_LABELS, OpenBucket, Tally, merge
 from shunter.results.facts import Job
 
@@ -29,7 +29,9 @@ class Tracker:
         self.queues, self.buckets = Queues(), defaultdict(OpenBucket)
 
     def take(self, items, now):
-        absorb(self.queues, {at: self.buckets[at] for at in buckets_for(items, now)}, items, now)
+        buckets = {at: self.buckets[at] for at in buckets_for(items, now)}
+        absorb(self.queues, buckets, items)
+        measure_waits(self.queues, buckets, now)
 
     def see(self, job, at):
         self.take([report_of(job, "lane", at)], at)

@@ -1,5 +1,6 @@
 import pytest
 
+from shunter.ci import fleet_storage
 from shunter.ci.fleet_storage import FleetStorage
 from tests.scenarios.project import (
     HOUR,
@@ -109,6 +110,18 @@ async def test_the_oldest_waiting_job_shows_now_and_over_time(rig):
     assert waits == sorted(waits)
 
 
+async def test_a_feed_of_many_pages_counts_each_job_once_and_invents_no_wait(rig, monkeypatch):
+    monkeypatch.setattr(fleet_storage, "_FEED_PAGE", 2)
+    monkeypatch.setattr(fleet_storage, "_PAGE_PAUSE", 0)
+    repo = await create(rig)
+    repo.set_duration("*", 5)
+    rig.github.runners.pickup_seconds = 11
+    await finished(rig, repo)
+    series = (await report(rig, repo)).labels["linux.large"].series
+    assert counts(series) == (3, 3, 0)
+    assert max(point.oldest_waiting or 0 for point in series.points) <= 11
+
+
 async def test_an_idle_repository_is_woken_by_the_sweep_alone(rig):
     repo = await create(rig)
     await finished(rig, repo)
@@ -118,4 +131,4 @@ async def test_an_idle_repository_is_woken_by_the_sweep_alone(rig):
         await rig.advance(5 * MINUTE)
         times.add((await store.timers.load(f"repo/{repo.id}"))[0])
     assert len(times) <= 3
-    assert await FleetStorage(store, repo.id).feed(1) == []
+    assert [page async for page in FleetStorage(store, repo.id).feed()] == []

@@ -3,8 +3,9 @@
 Any lane may add to the feed and the moves. All else is written by the repository's lane alone.
 """
 
+import asyncio
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -34,6 +35,8 @@ SLOT = 10  # the feed is filed by time, so that what has been read can be delete
 
 _HOUR = 3600
 _MOVES = 100
+_FEED_PAGE = 500
+_PAGE_PAUSE = 0.01  # real seconds. SQLite's reads never wait, and a dispatch must get its turn
 
 
 class Variable(Struct, frozen=True, omit_defaults=True):
@@ -76,9 +79,19 @@ class FleetStorage:
         """Have the repository's lane read the feed. All who ask within a minute share one read."""
         self._store.wake(str(self._lane), (now // MINUTE + 1) * MINUTE)
 
-    async def feed(self, limit: int, after: str | None = None) -> list[tuple[str, FeedItem]]:
+    async def feed(self) -> AsyncIterator[list[FeedItem]]:
+        """In small pages, which end with a slot where they can: only a whole one can be sorted."""
         kind: Any = FeedItem
-        return await self._store.scan(self._prefix + "feed/", kind, after=after, limit=limit)
+        prefix, after = self._prefix + "feed/", None
+        while page := await self._store.scan(prefix, kind, after=after, limit=_FEED_PAGE):
+            if is_full := len(page) == _FEED_PAGE:
+                cut_short = self._slot(page[-1][1].at)
+                page = [each for each in page if not each[0].startswith(cut_short)] or page
+            yield [item for _, item in page]
+            if not is_full:
+                return
+            after = page[-1][0]
+            await asyncio.sleep(_PAGE_PAUSE)
 
     async def clear_feed(self, times: Iterable[float]) -> None:
         """Delete the slots of these times."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from shunter.cli.demo_traffic import Traffic
-from shunter.dashboard import pages
+from shunter.dashboard import ROUTE, pages
 from shunter.durations import HOUR
 from shunter.simulator import Rig
 
@@ -40,7 +40,7 @@ class LiveDemo:
     async def run(self, port: int, on_ready: Callable[[str], None]) -> None:
         """`on_ready` is given the address, each time that there is history to see."""
         application = web.Application()
-        application.add_routes([web.get("/", self._home), web.get(pages.ROUTE, self._page)])
+        application.add_routes([web.get("/", self._home), web.get(ROUTE, self._page)])
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
         async with AsyncExitStack() as stack:
             await runner.setup()

@@ -16,7 +16,6 @@ from shunter.dashboard.rendering import ASSETS, asset, render
 from shunter.repositories import RepositoryRecord
 from shunter.store import StoreError
 
-ROUTE = "/dashboard{page:(?:/.*)?}"
 REFRESH_SECONDS = 30
 
 _LOGGER = logging.getLogger("shunter.dashboard")
@@ -59,7 +58,7 @@ class _Frame:
 async def respond(
     services: Services, request: web.Request, *, refresh: int = REFRESH_SECONDS, banner: str = ""
 ) -> web.Response:
-    """Answer a request to `ROUTE`. The caller has checked who is asking."""
+    """Answer a request to `dashboard.ROUTE`. The caller has checked who is asking."""
     if not request.match_info["page"]:
         return _redirect("dashboard/", request)
     path = request.match_info["page"].removeprefix("/")

@@ -143,7 +143,6 @@ def absorb(
     queues: Queues,
     buckets: Mapping[int, OpenBucket],
     items: Iterable[FeedItem],
-    now: float,
     table_pools: Collection[str] = (),
 ) -> None:
     """Take in reports. Taking one in again changes nothing."""
@@ -161,6 +160,9 @@ def absorb(
         else:
             _enqueue(queues, buckets, item)
 
+
+def measure_waits(queues: Queues, buckets: Mapping[int, OpenBucket], now: float) -> None:
+    """Once all reports are in, forget what is too old, and note how long the rest has waited."""
     queues.waiting = {
         job_id: job for job_id, job in queues.waiting.items() if now < job.since + _QUEUE_LIMIT
     }

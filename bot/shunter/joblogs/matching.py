@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
-
-import re2
 
 from shunter.joblogs.finding import KINDS, Kind
 from shunter.joblogs.rules import Role, Rule
@@ -40,8 +39,8 @@ class LogRule:
         if len(self.pattern) > MAX_PATTERN:
             raise ValueError(f"the pattern is longer than {MAX_PATTERN} characters")
         try:
-            compiled = re2.compile(self.pattern, _options())
-        except re2.error as error:
+            compiled = _re2().compile(self.pattern, _options())
+        except _re2().error as error:
             reason = error.args[0].decode(errors="replace")
             raise ValueError(
                 f"the pattern is not valid ({reason}). It is a regular expression in RE2's "
@@ -57,12 +56,17 @@ def check_rules(rules: Sequence[LogRule]) -> None:
     """Raises `ValueError` if together they are too many or too complex."""
     if len(rules) > MAX_RULES:
         raise ValueError(f"there are more than {MAX_RULES} rules")
-    if sum(re2.compile(rule.pattern, _options()).programsize for rule in rules) > _MAX_PROGRAM:
+    if sum(_re2().compile(rule.pattern, _options()).programsize for rule in rules) > _MAX_PROGRAM:
         raise ValueError("together the patterns are too complex, as with large counts in {…}")
 
 
+def _re2() -> Any:
+    """It takes 3 MB, which a server needs only once a job has failed."""
+    return import_module("re2")
+
+
 def _options(memory: int = 1 << 20) -> Any:
-    options = re2.Options()
+    options = _re2().Options()
     options.log_errors = False
     options.never_nl = True
     options.max_mem = memory
@@ -74,7 +78,7 @@ class _RuleSet:
         self._rules = rules
         self._patterns = patterns
         self._compiled: dict[int, Any] = {}
-        self._all = re2.Set.SearchSet(_options(16 << 20))
+        self._all = _re2().Set.SearchSet(_options(16 << 20))
         for pattern in patterns:
             self._all.Add(f"(?m){pattern}")
         self._all.Compile()
@@ -90,7 +94,7 @@ class _RuleSet:
         if "(?P<" not in self._patterns[index] and "(?<" not in self._patterns[index]:
             return self._rules[index], {}
         if index not in self._compiled:
-            self._compiled[index] = re2.compile(self._patterns[index].encode(), _options())
+            self._compiled[index] = _re2().compile(self._patterns[index].encode(), _options())
         compiled = self._compiled[index]
         found = compiled.search(line)
         groups = {name: found[number] for name, number in compiled.groupindex.items() if found}

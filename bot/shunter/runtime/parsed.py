@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from shunter.events import Event
 
-_MAX_BYTES = 2 * 1024 * 1024  # of payloads. What does not fit is read from the store
+_MAX_BYTES = 512 * 1024  # of payloads. What does not fit is read from the store
 
 
 class ParsedEvents:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.load import BenchmarkError
+from shunter.durations import DAY
 from shunter.simulator import PullRequest, Rig
 
 _WORKFLOW = ".github/workflows/pull.yml"
@@ -35,7 +36,7 @@ class Heads:
     push: Calls
 
 
-async def count_calls(checkout: Path, *, shards: int = 1) -> Heads:
+async def count_calls(checkout: Path, *, shards: int = 1, short_quota: bool = False) -> Heads:
     """`shards` multiplies each test matrix of the checkout's `pull.yml`."""
     files = {_WORKFLOW: _with_more_shards((checkout / _WORKFLOW).read_text(), shards)}
     async with Rig() as rig:
@@ -43,6 +44,9 @@ async def count_calls(checkout: Path, *, shards: int = 1) -> Heads:
             "pytorch/pytorch", files, folder=checkout, installed=False
         )
         repo.install()
+        if short_quota:  # a tenth is left, for the whole day
+            quota = rig.github.limits.quota(repo.installation.id, rig.clock.now())
+            quota.used, quota.reset = quota.limit * 9 // 10, int(rig.clock.now() + DAY)
         await rig.advance(1)
         pull = repo.open_pull_request()
         first = await _see_through(rig, pull)

@@ -26,12 +26,16 @@ _PULL_NUMBER = re.compile(r"(?:(?<=/pr/)|(?<=/open/))[0-9]+|(?<=^pr/)(?:[0-9]+/[
 _SHA = re.compile(r"\b[0-9a-f]{40}\b")
 
 
-async def put_off_timers(store: Store, source: Source) -> None:
+async def put_off_timers(store: Store) -> None:
     """Or each copy of the store would begin with whatever has fallen due since."""
     sql = "UPDATE shunter_lanes SET wake_at = wake_at + ?, retry_at = retry_at + ?"
     await store.writer.execute(sql, _DAY, _DAY)
+
+
+async def put_off_sweep(store: Store, source: Source) -> None:
+    """It would test the pull requests of earlier measurements, which this copy does not know."""
     key = Storage(store, source.repository_id).key("census")
-    await store.put(key, {**(await store.get(key, dict) or {}), "at": time.time() + _DAY})
+    await store.put(key, {**(await store.get(key, dict) or {}), "at": time.time()})
 
 
 async def multiply_pulls(store: Store, factor: int) -> None:

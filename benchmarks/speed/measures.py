@@ -18,6 +18,7 @@ REPLICA_RATE = 200
 PULLS_PER_SECOND = 3
 
 _WARM_UP_SHARE = 4  # a quarter as many events go first, untimed, for Node's compiler above all
+_AGE_SAMPLES = 30
 _next_job = 10**10
 
 
@@ -40,10 +41,16 @@ class Storm:
     cpu: float  # seconds for each event
     rate: float  # as achieved
     delays: Sequence[float] = ()  # from a pull request's opening to its dispatch
-    lag: float = 0.0  # from the last answer until every event had been handled
+    ages: Sequence[float] = ()  # of the oldest unhandled event, at regular times
 
     def delay(self, percentile: int) -> float:
         return statistics.quantiles(self.delays, n=100, method="inclusive")[percentile - 1]
+
+    @property
+    def longest_waits(self) -> list[float]:
+        """Of an event, in each third of the storm."""
+        third = len(self.ages) // 3
+        return [max(self.ages[n * third : (n + 1) * third]) for n in range(3)]
 
 
 async def flood_peer(running: Running, source: Source, events: int) -> Flood:
@@ -82,20 +89,15 @@ async def storm_shunter(
     jobs = _new_jobs(int(seconds * rate))
     requests = job_requests(project.source, jobs)
 
-    async def send_and_drain() -> tuple[float, float]:
-        achieved, answered = await _storm(process, requests, rate), time.perf_counter()
-        await process.drain()
-        return achieved, time.perf_counter() - answered
-
     async with servers.shunter(project.github, url) as process:
         cpu = process.cpu_seconds()
-        (achieved, lag), delays = await asyncio.gather(
-            send_and_drain(), _open_pulls(project, seconds)
+        achieved, delays, ages = await asyncio.gather(
+            _storm(process, requests, rate), _open_pulls(project, seconds), _ages(process, seconds)
         )
         await project.github.webhooks.drain()
         await process.drain()
         cpu = (process.cpu_seconds() - cpu) / len(requests)
-        figures = Storm(process.peak_megabytes(), cpu, achieved, delays, lag)
+        figures = Storm(process.peak_megabytes(), cpu, achieved, delays, ages)
     await _verify_processed(url, project.source, jobs)
     return figures
 
@@ -130,6 +132,14 @@ async def _storm(process: Process, requests: Sequence[bytes], rate: int) -> floa
     began = time.perf_counter()
     await send(process.port, requests, rate=rate)
     return len(requests) / (time.perf_counter() - began)
+
+
+async def _ages(process: Process, seconds: float) -> list[float]:
+    ages = []
+    for _ in range(_AGE_SAMPLES):
+        await asyncio.sleep(seconds / _AGE_SAMPLES)
+        ages.append(await process.metric("backlog_age_seconds"))
+    return ages
 
 
 async def _open_pulls(project: Project, seconds: float) -> list[float]:

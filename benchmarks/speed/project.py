@@ -13,7 +13,7 @@ from typing import Self
 
 from benchmarks.speed import filling, servers
 from benchmarks.speed.events import OpenRun, Source
-from benchmarks.speed.load import BenchmarkError
+from benchmarks.speed.load import CONNECTIONS, BenchmarkError
 from shunter.clock import SystemClock
 from shunter.simulator import GitHub, PullRequest, Repository
 from shunter.store import Store, open_store
@@ -63,7 +63,10 @@ class Project:
         with TemporaryDirectory(dir=self.file.parent) as folder:
             _copy_to_disk(self.file, Path(folder))
             self.github.webhooks.deliveries.clear()  # the copy is not to catch up on them
-            yield f"sqlite:///{folder}/{self.file.name}"
+            url = f"sqlite:///{folder}/{self.file.name}"
+            async with opened(url) as store:
+                await filling.put_off_sweep(store, self.source)
+            yield url
 
 
 @asynccontextmanager
@@ -85,7 +88,7 @@ async def project(folder: Path, *, pulls: int) -> AsyncIterator[Project]:
         secret = github.app.webhook_secret
         source = Source(repo.id, repo.full_name, repo.installation.id, secret, runs)
         async with opened(url) as store:
-            await filling.put_off_timers(store, source)
+            await filling.put_off_timers(store)
         yield Project(github, repo, source, file)
 
 
@@ -94,6 +97,8 @@ def unlimited_repository(github: GitHub) -> Repository:
     limits.per_hour = 10**9
     limits.points_per_minute = limits.content_per_minute = limits.content_per_hour = None
     github.faults.merge_delay = 0
+    # On one connection, a pull request's webhook would wait here, behind those of the checks.
+    github.webhooks.connections = CONNECTIONS
     return github.create_repository("example/a-large-project", _FILES)
 
 

@@ -8,6 +8,8 @@ from benchmarks.speed.measures import Storm
 from benchmarks.speed.quota import Delays
 from benchmarks.speed.targets import ALONE, Results, targets
 
+_SHORT = ("First, short quota", "Push, short quota")
+
 
 def render(results: Results) -> str:
     verdicts = {True: "met", False: "**missed**", None: "left out"}
@@ -18,8 +20,9 @@ def render(results: Results) -> str:
     replica = {"A replica on PostgreSQL": results.replica} if results.replica else {}
     if storms := results.storms | replica:
         tables.append(_table(list(_storm_rows(storms))))
-    if results.heads and results.heads_with_shards:
-        tables.append(_table(list(_call_rows(results.heads, results.heads_with_shards))))
+    if results.heads and results.heads_with_shards and results.heads_on_short_quota:
+        rows = _call_rows(results.heads, results.heads_with_shards, results.heads_on_short_quota)
+        tables.append(_table(list(rows)))
     if results.delays:
         tables.append(_table(list(_delay_rows(results.delays))))
     if results.growth:
@@ -69,9 +72,9 @@ def _storm_rows(storms: Mapping[str, Storm]) -> Iterator[Sequence[str]]:
         yield server, *(f"{each:,.0f}" for each in costs), *delays
 
 
-def _call_rows(heads: Heads, sharded: Heads) -> Iterator[Sequence[str]]:
-    columns: list[Calls] = [heads.first, heads.push, sharded.push]
-    yield "One head", "First pull request", "Push", "Push, 10× the shards"
+def _call_rows(heads: Heads, sharded: Heads, short: Heads) -> Iterator[Sequence[str]]:
+    columns: list[Calls] = [heads.first, heads.push, sharded.push, short.first, short.push]
+    yield "One head", "First pull request", "Push", "Push, 10× the shards", *_SHORT
     for title, name in (
         ("Jobs", "jobs"),
         ("Webhooks", "webhooks"),

@@ -52,6 +52,7 @@ async def run(plan: Plan, folder: Path) -> Results:
         _say("Counting API calls")
         results.heads = await count_calls(plan.reference)
         results.heads_with_shards = await count_calls(plan.reference, shards=_SCALE)
+        results.heads_on_short_quota = await count_calls(plan.reference, short_quota=True)
     elif "calls" in plan.measures:
         results.left_out["API calls"] = "needs the ../shared test data"
     for name, load in LOADS.items() if "quota" in plan.measures else ():
@@ -85,7 +86,7 @@ async def _under_load(plan: Plan, folder: Path, results: Results) -> None:
                 _say(f"{REPLICA_RATE} events a second: {POSTGRESQL}")
                 async with _on_postgres(usual, plan.postgres_url) as url:
                     results.replica = await storm_shunter(
-                        usual, url, plan.storm_seconds, REPLICA_RATE
+                        usual, url, 3 * plan.storm_seconds, REPLICA_RATE
                     )
         finally:
             gc.unfreeze()

@@ -25,7 +25,7 @@ _PROBOT = "probot@14"
 _START_SECONDS = 60
 _DRAIN_SECONDS = 300
 _POLL_SECONDS = 0.02
-_FASTEST_DRAIN = 20_000  # events a second. A scrape costs the server time, so none is wasted
+_FASTEST_DRAIN = 10_000  # events a second. A scrape costs the server time, so none is wasted
 
 
 @dataclass(frozen=True, slots=True)

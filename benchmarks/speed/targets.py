@@ -25,6 +25,7 @@ class Results:
     replica: Storm | None = None
     heads: Heads | None = None
     heads_with_shards: Heads | None = None
+    heads_on_short_quota: Heads | None = None
     delays: dict[str, Delays] = field(default_factory=dict)
     growth: Growth | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # why, by measure
@@ -54,11 +55,13 @@ def targets(results: Results) -> Iterator[Target]:
     if results.storms:
         yield from _storms(results.storms)
     if replica := results.replica:
+        # The checks' updates begin after a minute, so the last two thirds are compared.
+        _, middle, last = waits = replica.longest_waits
         yield Target(
             "A replica on PostgreSQL",
             f"keeps up with {REPLICA_RATE} a second",
-            f"{replica.rate:.0f}/s, done {replica.lag:.1f} s after the last",
-            replica.rate >= 0.99 * REPLICA_RATE and replica.lag <= 1,
+            f"{replica.rate:.0f}/s, events wait up to {', '.join(f'{w:.0f}' for w in waits)} s",
+            replica.rate >= 0.99 * REPLICA_RATE and last <= 1.25 * middle + 1,
         )
     if growth := results.growth:
         measure = f"Memory over {max(growth.megabytes):,} pull requests"

@@ -89,8 +89,9 @@ def test_each_target_is_judged_at_its_mark(slowdown, met):
     storms = {targets.PROBOT: Storm(100, 1, 500), targets.SHUNTER: storm}
     storms[targets.LARGE] = replace(storm, cpu=1.5 * slowdown)
     storms[targets.POSTGRESQL] = replace(storm, delays=[0.2499 * slowdown] * 2)
+    replica = Storm(1, 1, 200, ages=[0, 8, 11 * slowdown])
     growth = Growth({1: 80, 2: 100, 3: 105 * slowdown})
-    results = targets.Results(floods, storms, Storm(1, 1, 200, lag=slowdown), growth=growth)
+    results = targets.Results(floods, storms, replica, growth=growth)
     assert [target.met for target in targets.targets(results)] == [met] * 9
 
 

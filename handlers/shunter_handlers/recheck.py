@@ -5,21 +5,20 @@ GitHub cannot list runs by when they last changed, so each passed head is asked 
 
 from collections.abc import Mapping
 
-from shunter import Context, Lane
+from shunter import Context, GitHub, Lane
 from shunter.ci.inbox import Refresh
 from shunter.ci.storage import Storage
 from shunter.ci.translate import run_from
 from shunter.results.verdict import State
 
 _STARTED_BY_HEAD = ("pull_request", "pull_request_target", "push")
-_SHARE_OF_QUOTA = 0.2
+_SHARE_OF_QUOTA, _SHARE_BEYOND_SPARE = 0.2, 0.1
 _FEWEST_REQUESTS, _WITHOUT_QUOTA = 20, 1000
 
 
 async def recheck_passes(ctx: Context, heads: Mapping[int, str], after: int) -> int:
     """Go through the open pull requests in turn, from the one past `after`. Returns the last."""
-    storage, quota = Storage(ctx.store, ctx.repository.id), ctx.github.quota
-    left = max(quota.remaining * _SHARE_OF_QUOTA, _FEWEST_REQUESTS) if quota else _WITHOUT_QUOTA
+    storage, left = Storage(ctx.store, ctx.repository.id), _allowance(ctx.github)
     for number in sorted(heads, key=lambda number: (number <= after, number)):
         if left <= 0:
             break
@@ -38,3 +37,11 @@ async def recheck_passes(ctx: Context, heads: Mapping[int, str], after: int) -> 
                 storage.add_to_inbox(lane, Refresh(runs=True, at=ctx.clock.now()))
                 break
     return after
+
+
+def _allowance(github: GitHub) -> float:
+    """It goes before platform checks, which use up all that is spare, and after dispatches."""
+    if (quota := github.quota) is None:
+        return _WITHOUT_QUOTA
+    spare = github.spare_calls + quota.limit * _SHARE_BEYOND_SPARE
+    return max(min(quota.remaining * _SHARE_OF_QUOTA, spare), _FEWEST_REQUESTS)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from shunter import App, Context, NotFound, Pass, WorkflowJobEvent, WorkflowRunEvent
 from shunter.ci import timing
-from shunter.ci.rules.polling import next_listing, next_poll, skip_marker
+from shunter.ci.rules.polling import can_stay_unlisted, next_listing, next_poll, skip_marker
 from shunter.ci.rules.tracking import deadline, long_queued, replaceable_until
 from shunter.ci.state import Poll
 from shunter.ci.translate import job_from, run_from
@@ -149,7 +149,13 @@ def _next_listing(ci: Pass) -> float | None:
 
 def _next_poll(ci: Pass, tracked: TrackedRun) -> float | None:
     last = ci.test.polls.get(tracked.run.id if tracked.run else 0, Poll())
-    return next_poll(tracked, last, deadline(tracked, ci.test, ci.config.timeout))
+    times_out = deadline(tracked, ci.test, ci.config.timeout)
+    return next_poll(tracked, last, times_out, sparing=_is_sparing(ci))
+
+
+def _is_sparing(ci: Pass) -> bool:
+    """A merge queue has a time limit, and trunk's jobs are evidence for others."""
+    return ci.change.is_pull and ci.ctx.github.spare_calls < 0
 
 
 async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) -> None:
@@ -157,6 +163,9 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
     if tracked.waits_for_reviewer:
         _note_poll(ci, run_id, reviewer_at=ci.now)
     just_ended = tracked.run.finished and not tracked.listed
+    if just_ended and not everything and _is_sparing(ci) and can_stay_unlisted(tracked, ci.test):
+        _note_poll(ci, run_id, unlisted_for=ci.change.fingerprint)
+        return
     just_listed = ci.test.polls.get(run_id, Poll()).at == ci.now and "head" in ci.fresh
     if not just_listed and (everything or not just_ended):
         await read_run(ci, run_id)
@@ -172,9 +181,9 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
         await read_jobs(ci, run_id)
 
 
-def _note_poll(ci: Pass, run_id: int, **times: float) -> None:
+def _note_poll(ci: Pass, run_id: int, **fields: float | str) -> None:
     if ci.testing:
-        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), **times)
+        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), **fields)
 
 
 async def _forget_if_deleted(ci: Pass, run_id: int) -> None:

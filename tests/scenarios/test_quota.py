@@ -2,8 +2,22 @@
 
 from collections import Counter
 
-from shunter_handlers import sweep
-from tests.scenarios.project import HOUR, MINUTE, create, finished, say, sent, started
+import pytest
+
+from shunter_handlers import recheck, sweep
+from tests.scenarios.project import (
+    HOUR,
+    MINUTE,
+    create,
+    dispatchable,
+    finished,
+    job,
+    say,
+    sent,
+    started,
+    states,
+    was_ever_green,
+)
 
 
 def leave_quota(rig, repo, remaining, hours):
@@ -58,6 +72,79 @@ async def test_a_reply_waits_for_quota_and_its_dispatch_does_not(rig):
     assert sent(pull) == ["pull.yml", "trunk.yml"] and "rocket" not in reactions(comment)
     await rig.advance(HOUR)
     assert "rocket" in reactions(comment)
+
+
+async def test_with_little_quota_the_job_events_of_a_passed_run_stand_in_for_its_list(rig):
+    repo = await create(rig)
+    leave_quota(rig, repo, 500, hours=6)
+    pull = await finished(rig, repo)
+    assert pull.check().title == "4 jobs passed on 2 platforms"
+    assert not rig.github.calls_to("GET */actions/runs/*")
+    await rig.advance(4 * 24 * HOUR)  # the jobs of a run that was never listed expire
+    await say(rig, pull, "/ci why")
+    assert pull.check().title == "4 jobs passed on 2 platforms"
+    assert {each.conclusion for each in pull.check_writes} == {None, "success"}
+
+
+@pytest.mark.parametrize("lost", ["workflow_job.*", "workflow_job.completed", None])
+async def test_with_little_quota_a_gap_or_a_failure_still_has_the_jobs_listed(rig, lost):
+    repo = await create(rig)
+    leave_quota(rig, repo, 500, hours=12)
+    if lost:
+        rig.github.faults.drop_webhooks(lost)
+    else:
+        repo.fail_jobs("win-build")
+    pull = await finished(rig, repo)
+    assert pull.check().title == ("4 jobs passed on 2 platforms" if lost else "Failed: windows")
+    assert rig.github.calls_to("GET */jobs")
+
+
+@pytest.mark.parametrize("minutes", [10, 5 * 60])
+async def test_with_little_quota_a_skip_that_no_webhook_told_of_does_not_pass(rig, minutes):
+    label = "contains(fromJSON(inputs.pull-request).labels.*.name, 'slow')"
+    jobs = job("quick") + job("slow", if_=f'"${{{{ {label} }}}}"')
+    repo = await create(rig, workflows={"pull.yml": dispatchable("pull", jobs, ["pull-request"])})
+    repo.fail_jobs("slow")
+    repo.set_duration("*", 30 * MINUTE)
+    leave_quota(rig, repo, 500, hours=24)
+    rig.github.faults.drop_webhooks(
+        lambda webhook: webhook.payload.get("workflow_job", {}).get("name") == "slow"
+    )
+    pull = repo.open_pull_request()
+    await rig.advance(minutes * MINUTE)
+    passed_before = was_ever_green(pull)
+    assert passed_before == (minutes > 10) and not rig.github.calls_to("GET */jobs")
+    pull.label("slow")
+    await rig.advance(MINUTE)
+    assert pull.check().conclusion != "success"
+    await rig.finish()
+    assert (pull.check().conclusion, states(pull)[-1]) == ("failure", "failure")
+    assert was_ever_green(pull) == passed_before
+
+
+async def test_with_little_quota_a_run_whose_end_was_lost_is_found_within_two_hours(rig):
+    repo = await create(rig)
+    repo.set_duration("*", 10 * MINUTE)
+    leave_quota(rig, repo, 500, hours=12)
+    pull = await started(rig, repo)
+    rig.github.faults.drop_webhooks()
+    await rig.advance(HOUR)
+    assert not rig.github.calls_to("GET */actions/runs/*")
+    await rig.advance(HOUR + MINUTE)
+    assert pull.check().conclusion == "success"
+
+
+async def test_with_little_quota_a_sweep_checks_few_passes_and_the_next_goes_on(rig, monkeypatch):
+    monkeypatch.setattr(recheck, "_FEWEST_REQUESTS", 2)
+    repo = await create(rig)
+    pulls = [repo.open_pull_request() for _ in range(3)]
+    await rig.finish()
+    leave_quota(rig, repo, 500, hours=12)
+    rig.github.calls.clear()
+    await rig.advance(90 * MINUTE)
+    lists = rig.github.calls_to("GET */actions/runs")
+    assert list(Counter(call.at for call in lists).values()) == [2, 2, 2]
+    assert {call.query["head_sha"] for call in lists} > {pull.head for pull in pulls}
 
 
 async def test_sweeps_are_spread_and_then_keep_their_half_hour(rig, monkeypatch):

@@ -8,6 +8,8 @@ GRACE = 5 * MINUTE
 WEBHOOK_LAG = MINUTE
 # An open run that has been silent for this long is polled.
 SILENCE = 20 * MINUTE
+# The same, for a pull request's run with a job under way, while the quota is short.
+SILENCE_ON_SHORT_QUOTA = 120 * MINUTE
 # A job that has been queued for this long has its runner label named on the check.
 LONG_QUEUE = 15 * MINUTE
 # A run that GitHub should have started, and has not by now, fails the check.

@@ -66,6 +66,11 @@ class GitHub(GitHubAPI):
         return self._transport.limits.quota_low(self._transport.clock.now())
 
     @property
+    def spare_calls(self) -> float:
+        """How many calls the rest of this hour can do without. Below zero, it is short of them."""
+        return self._transport.limits.spare_calls(self._transport.clock.now())
+
+    @property
     def thrifty(self) -> bool:
         """Another name for `quota_low`."""
         return self.quota_low

@@ -1,5 +1,6 @@
 """One installation's rate limits: what GitHub has said, and what has been spent."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -108,15 +109,22 @@ class Limits:
     def quota_low(self, now: float) -> bool:
         return not self._has(_QUOTA_LOW, now)
 
+    def spare_calls(self, now: float) -> float:
+        """How many calls the rest of this hour can do without. Below zero, it is short of them."""
+        return self._calls_above(_RESERVES[Priority.LOW], now)
+
     def _has(self, reserve: _Reserve, now: float) -> bool:
         if max(self._everything.until, self._writes.until) > now:
             return False
-        if (quota := self.quota) and quota.reset > now:
-            hours_left = min((quota.reset - now) / HOUR, 1.0)
-            kept = reserve.calls + reserve.calls_per_hour_left * hours_left
-            if quota.remaining < quota.limit * kept:
-                return False
-        return self._creations.share_used(now) < 1 - reserve.creations
+        has_calls = self._calls_above(reserve, now) >= 0
+        return has_calls and self._creations.share_used(now) < 1 - reserve.creations
+
+    def _calls_above(self, reserve: _Reserve, now: float) -> float:
+        if (quota := self.quota) is None or quota.reset <= now:
+            return math.inf
+        hours_left = min((quota.reset - now) / HOUR, 1.0)
+        kept = reserve.calls + reserve.calls_per_hour_left * hours_left
+        return quota.remaining - quota.limit * kept
 
     def note_creation(self, now: float) -> None:
         self._creations.add(now)

@@ -3,7 +3,7 @@
 import re
 
 from shunter.ci import timing
-from shunter.ci.rules.tracking import long_queued
+from shunter.ci.rules.tracking import long_queued, passed_by_job_events
 from shunter.ci.state import HeadTest, Poll
 from shunter.durations import MINUTE
 from shunter.results.tracked import TrackedRun
@@ -35,7 +35,16 @@ def skip_marker(message: str) -> str:
     return found[0].strip() if found else ""
 
 
-def next_poll(tracked: TrackedRun, last: Poll, deadline: float) -> float | None:
+def can_stay_unlisted(tracked: TrackedRun, test: HeadTest) -> bool:
+    """Whether a run that has ended needs no list of its jobs, for the pull request as it is."""
+    sent = test.dispatches.get(tracked.key)
+    if sent is None or sent.sent_at is None or not test.history:
+        return False
+    unchanged = len(test.history) == 1 or test.history[-1].at < sent.sent_at - timing.GRACE
+    return unchanged and passed_by_job_events(tracked)
+
+
+def next_poll(tracked: TrackedRun, last: Poll, deadline: float, *, sparing: bool) -> float | None:
     """When to read a run again. `deadline` is when it times out."""
     run = tracked.run
     if run is None or tracked.finished:
@@ -45,6 +54,8 @@ def next_poll(tracked: TrackedRun, last: Poll, deadline: float) -> float | None:
     if last.at >= deadline:
         return None
     pause = timing.backoff(last.at - tracked.changed_at, timing.SILENCE, _LONGEST_SILENCE)
+    if any(job.status == "in_progress" for job in tracked.jobs):  # which explains the silence
+        pause = timing.SILENCE_ON_SHORT_QUOTA if sparing else _LONGEST_SILENCE
     times = [deadline, max(last.at, tracked.changed_at) + pause]
     all_done = run.finished or all(job.finished for job in tracked.jobs)
     if all_done and last.at <= tracked.changed_at:

@@ -44,9 +44,8 @@ def track_runs(
     if test.inputs is None or not test.inputs.usable:
         return []
     ours = [_dispatched(each, test, waits[each.workflow], facts) for each in plan.dispatched]
-    found = [
-        _with_roles(_with_details(each, test, facts), frozenset(), change, test) for each in ours
-    ]
+    ours = [_with_job_events(_with_details(each, test, facts), change, test) for each in ours]
+    found = [_with_roles(each, frozenset(), change, test) for each in ours]
     seen = list(watched_runs(change, test, facts, config))
     awaited = {
         key_of(change, each): each
@@ -269,6 +268,24 @@ def _with_roles(
     known = test.roles.get(tracked.run.id)
     roles = known.roles if known and known.fingerprint == change.fingerprint else {}
     return replace(tracked, roles=roles, roles_needed=frozenset(needed), left_draft=left_draft)
+
+
+def passed_by_job_events(tracked: TrackedRun) -> bool:
+    """Whether webhooks show a dispatched run that passed at its first attempt, with no gap.
+
+    A job that they left out has then passed, or was skipped or let fail by its own file. That
+    changes no verdict, unless the pull request has changed since the dispatch.
+    """
+    run, jobs = tracked.run, tracked.all_jobs
+    if not (tracked.dispatched and run and (run.conclusion, run.attempt) == ("success", 1)):
+        return False
+    return bool(tracked.passed) and all(job.finished and job.attempt == 1 for job in jobs)
+
+
+def _with_job_events(tracked: TrackedRun, change: Change, test: HeadTest) -> TrackedRun:
+    unlisted_for = test.polls.get(tracked.run.id if tracked.run else 0, Poll()).unlisted_for
+    is_told = unlisted_for and unlisted_for == change.fingerprint and passed_by_job_events(tracked)
+    return replace(tracked, listed=True) if is_told else tracked
 
 
 def _with_cancel(tracked: TrackedRun, test: HeadTest) -> TrackedRun:

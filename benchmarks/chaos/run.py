@@ -75,7 +75,7 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     crowd.arrive(trial.pulls, within=span)
     killer = Killer(stage, trial.seed, left_dead=trial.left_dead)
     killer.plan(trial.kills, within=span)
-    _start_faults(github, trial, span)
+    _start_faults(github, record.repo.installation.id, trial, span)
     timeline.after(span / 3, lambda: record.start_outage(_OUTAGE))
     faults_end = timeline.now() + _FAULTY_TAIL
     while timeline.now() < faults_end:
@@ -97,7 +97,7 @@ async def run(stage: Stage, trial: Trial) -> Outcome:
     return Outcome(record, killer.kills, (timeline.now() - began) / HOUR, judge(record))
 
 
-def _start_faults(github: GitHub, trial: Trial, span: float) -> None:
+def _start_faults(github: GitHub, installation: int, trial: Trial, span: float) -> None:
     dice = random.Random(f"{trial.seed}/weather")
     faults, limits = github.faults, github.limits
     faults.start_chaos(replace(trial.faults, seed=trial.seed))
@@ -111,3 +111,13 @@ def _start_faults(github: GitHub, trial: Trial, span: float) -> None:
     usual, runs_out = limits.per_hour, dice.uniform(span / 2, span + HOUR)
     github.timeline.after(runs_out, lambda: setattr(limits, "per_hour", 0))
     github.timeline.after(runs_out + _NO_QUOTA, lambda: setattr(limits, "per_hour", usual))
+
+    # Before that, it is short for an hour: others have used nine tenths of a large one.
+    def shorten() -> None:
+        limits.per_installation[installation] = 10 * usual
+        quota = limits.quota(installation, github.timeline.now())
+        quota.used, quota.reset = 9 * usual, int(github.timeline.now() + HOUR)
+        github.timeline.after(HOUR, limits.per_installation.clear)
+
+    if span / 2 > HOUR:
+        github.timeline.after(dice.uniform(0, span / 2 - HOUR), shorten)

@@ -119,7 +119,7 @@ async def _hold_shared_head(ci: Pass, sha: str) -> None:
     await _remember_report_on(ci, sha)
     summary = "Shunter could not read this pull request yet, and will try again."
     check = Check(OVERALL, State.PENDING, messages.READING.title, summary)
-    held = Report(str(lane), (check,), gates=True, branch="unknown", expects_jobs=True)
+    held = Report(str(lane), (check,), gates=True, expects_jobs=True)
     await ci.storage.file_report(sha, lane, held, lasting=False)
 
 

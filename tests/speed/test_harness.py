@@ -95,7 +95,8 @@ def test_each_target_is_judged_at_its_mark(slowdown, met):
     assert [target.met for target in targets.targets(results)] == [met] * 9
 
 
-async def test_a_push_through_the_reference_workflow_stays_within_60_calls(shared):
-    heads = await count_calls(shared / "corpus" / "converted" / "pytorch")
+@pytest.mark.parametrize(("short_quota", "first", "push"), [(False, 65, 57), (True, 40, 34)])
+async def test_the_reference_workflow_stays_within_its_calls(shared, short_quota, first, push):
+    heads = await count_calls(shared / "corpus" / "converted" / "pytorch", short_quota=short_quota)
     assert (heads.push.jobs, heads.push.file_reads) == (100, 0)
-    assert heads.push.total <= 60
+    assert heads.first.total <= first and heads.push.total <= push

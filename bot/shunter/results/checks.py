@@ -68,7 +68,8 @@ def combine(reports: Iterable[Report]) -> list[Check]:
 def _signed(check: Check, report: Report) -> Check:
     if check.name != OVERALL:
         return check
-    whose = f"#{report.lane.rpartition('/')[2]}" if report.branch else "a merge group"
+    kind, *_, name = report.lane.split("/")
+    whose = f"#{name}" if kind == "pr" else "a merge group"
     note = (
         f"**Several pull requests share this commit. This is the worst verdict, that of {whose}.**"
     )

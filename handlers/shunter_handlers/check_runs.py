@@ -82,10 +82,9 @@ async def publish(event: Wake, ctx: Context) -> None:
     storage, sha = Storage(ctx.store, ctx.repository.id), ctx.lane.name or ""
     key, reports = storage.key("checks", sha), await storage.reports(sha)
     # Runs that GitHub starts report to the commit, and its pull requests must hear of them.
-    others = [report.lane for report in reports if report.lane != str(ctx.lane)]
-    if others and await storage.runs([ctx.lane]):
-        for lane in others:
-            ctx.store.wake(lane)
+    for report in reports:
+        if report.lane != str(ctx.lane):
+            ctx.store.wake(report.lane)
     board = await ctx.store.get(key, PostedChecks) or PostedChecks()
     now, written = ctx.clock.now(), False
     errors: list[GitHubError] = []
@@ -196,7 +195,7 @@ def _write_at(want: _Want, posted: PostedCheck | None, now: float) -> float | No
     if want.conclusion is not None and want.check.name != OVERALL:
         return None  # a red platform is written again when its runs are over
     age = posted.written_at - posted.created_at
-    return posted.written_at + timing.backoff(4 * age, *_PROGRESS)
+    return posted.written_at + timing.backoff(2 * age, *_PROGRESS)
 
 
 async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 
+import psycopg
 import pytest
 
 from shunter import RateLimited, Refused, StoreError, Wake
@@ -160,6 +161,24 @@ async def store_without_a_job(url, delivery, lane):
     about = {"event": "star", "action": "created", "urgency": Urgency.PERSON, "received": 0.0}
     await store.inbox.add(delivery, lane=lane, body=b"{}", **about)
     await store.close()
+
+
+async def test_two_replicas_that_fetch_one_lane_at_once_both_go_on(postgres_url):
+    store = await open_store(postgres_url, VirtualClock())
+    queues = store.database.queues
+    first, second = [await queues._jobs.register_worker() for _ in range(2)]
+    await queues._deferrals.send({"pr/2/1": Queue(Urgency.PROGRESS, 7)})
+    async with await psycopg.AsyncConnection.connect(postgres_url) as uncommitted:
+        await uncommitted.execute("SELECT procrastinate_fetch_job_v2(NULL, %s)", [first])
+        await queues._deferrals.send({"pr/2/1": Queue(Urgency.TIMER, 7)})
+        await queues._deferrals.send({"pr/2/2": Queue(Urgency.PROGRESS, 7)})
+        fetch = asyncio.create_task(queues._jobs.fetch_job(None, second))
+        blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+        while not await (await uncommitted.execute(blocked)).fetchall():
+            assert not fetch.done()
+    job = await fetch
+    await store.close()
+    assert job.lock == "pr/2/2"
 
 
 async def test_a_rush_of_job_events_holds_up_no_person_and_loses_none(postgres_node, monkeypatch):

@@ -51,8 +51,8 @@ class Deferrals:
     async def flush(self) -> None:
         await asyncio.gather(*self._senders.values())
 
-    async def send(self, lanes: Mapping[str, Queue]) -> None:
-        """A job that waits already will find the new work too, since that is committed."""
+    async def send(self, lanes: Mapping[str, Queue]) -> int:
+        """Counts the new jobs. One that waits already will find the work, which is committed."""
         jobs = [self._job(*each) for each in sorted(lanes.items())]
         while jobs:
             try:
@@ -60,11 +60,12 @@ class Deferrals:
                 break
             except AlreadyEnqueued:  # one such job fails its whole batch
                 if len(jobs) == 1:
-                    break
+                    return 0
                 listed = await self._jobs.list_jobs_async(status=Status.TODO.value)
                 waiting = {job.queueing_lock for job in listed}
                 jobs = [job for job in jobs if job.queueing_lock not in waiting]
         await self._jobs.nudge()
+        return len(jobs)
 
     async def _send_all(self, urgency: Urgency) -> None:
         waiting, is_paced = self._waiting[urgency], urgency is not Urgency.PERSON
@@ -72,9 +73,9 @@ class Deferrals:
             while waiting:
                 lanes = waiting.take_in_turn(_ROUND if is_paced else None)
                 with translated("write to"):
-                    await self.send(lanes)
+                    deferred = await self.send(lanes)
                 if is_paced and self._jobs.fetching:
-                    await self._keep_pace(urgency, len(lanes))
+                    await self._keep_pace(urgency, deferred)
         except StoreError as error:
             waiting.take_in_turn()
             self._on_loss()

@@ -10,6 +10,7 @@ Jobs are never retried, which would collide with a waiting successor: a new one 
 import asyncio
 import itertools
 import logging
+import sys
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -28,11 +29,13 @@ from shunter.store.tasks import cancel_all
 
 _LOGGER = logging.getLogger("shunter.store")
 
-# Far more than a replica runs at once. The rest wait in its own queues, which serve the
-# installations in turn, so that one whose handlers hang leaves room for the others.
-_JOBS_HELD = 1000
+# A replica holds every job that it can get, and they wait in its own queues, which serve the
+# installations in turn. With a cap, one whose handlers hang could take all the room, and a worker
+# that has reached it would never fetch, which is how it learns that it was given up for dead.
+_JOBS_HELD = sys.maxsize
 _BEATS_PER_TIMEOUT = 10
 _POLL_SECONDS = 1.0
+# The first condition is that of the partial index.
 _ANY_NEW = "SELECT 1 FROM shunter_deliveries WHERE state <> 'done' AND state = 'new' LIMIT 1"
 
 

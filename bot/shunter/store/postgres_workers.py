@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from procrastinate.connector import BaseConnector
-from procrastinate.exceptions import ProcrastinateException
+from procrastinate.exceptions import ProcrastinateException, UniqueViolation
 from procrastinate.jobs import Job, Notification, Status
 from procrastinate.manager import JobManager, NotificationCallback
 
@@ -118,7 +118,10 @@ class FencedJobs(JobManager):
             if self._failure:
                 raise self._failure
             self._notified = False
-            job = await super().fetch_job(queues, worker_id)
+            try:
+                job = await super().fetch_job(queues, worker_id)
+            except UniqueViolation:  # another replica took that lane's other job at the same time
+                continue
             if job or not self._notified:
                 return job
         return None

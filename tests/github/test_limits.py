@@ -99,3 +99,12 @@ def test_the_hourly_quota_is_spread_over_its_hour(remaining, minutes_left, affor
     quota = {"limit": 5000, "remaining": remaining, "reset": START + 60 * minutes_left}
     limits.observe(START, {f"x-ratelimit-{k}": str(v) for k, v in quota.items()}, None, write=False)
     assert [each for each in Priority if limits.affords(each, START)] == list(Priority)[:afforded]
+
+
+def test_two_writes_that_meet_one_short_pause_teach_no_hourly_limit():
+    limits = Limits()
+    now = create(limits, 300, START, 10)
+    for _ in range(2):
+        with pytest.raises(RateLimited):
+            limits.observe(now, {"retry-after": "30"}, Refused(403, OTHER), write=True)
+    assert limits.usage().limits == ()

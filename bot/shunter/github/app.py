@@ -1,5 +1,6 @@
 """The App's own client, and one for each installation."""
 
+from collections import defaultdict
 from functools import partial
 
 import aiohttp
@@ -7,8 +8,8 @@ import aiohttp
 from shunter.clock import Clock
 from shunter.github.auth import AppCredentials, Credentials, InstallationCredentials, IssuedToken
 from shunter.github.client import GitHub
-from shunter.github.limits import Quota
-from shunter.github.transport import Transport
+from shunter.github.limits import Limits, Quota
+from shunter.github.transport import ReplyCache, Transport
 from shunter.github.versions import ApiVersion
 from shunter.metrics import Metrics
 from shunter.settings import Settings
@@ -32,6 +33,8 @@ class GitHubApp:
         self._clock = clock
         self._metrics = metrics or Metrics()
         self._installations: dict[int, GitHub] = {}
+        self._limits: defaultdict[int, Limits] = defaultdict(Limits)
+        self._cache = ReplyCache()
         self._credentials = AppCredentials(self.app_id, settings.signing_key, clock)
         self.api = self._client(self._credentials)
 
@@ -41,20 +44,28 @@ class GitHubApp:
             # A client of its own, or a limit that another call runs into would stop all tokens.
             mint = partial(self._client(self._credentials).fetch, path, IssuedToken, method="POST")
             credentials = InstallationCredentials(mint, self._clock)
-            self._installations[installation_id] = self._client(credentials)
+            limits = self._limits[installation_id]
+            self._installations[installation_id] = self._client(credentials, limits)
         return self._installations[installation_id]
 
     def forget(self, installation_id: int) -> None:
-        """Drop an installation's token and cache."""
+        """Drop an installation's token and cache. What is known of its limits stays."""
         self._installations.pop(installation_id, None)
 
     def quotas(self) -> dict[int, Quota]:
         clients = self._installations.items()
         return {number: client.quota for number, client in clients if client.quota}
 
-    def _client(self, credentials: Credentials) -> GitHub:
+    def _client(self, credentials: Credentials, limits: Limits | None = None) -> GitHub:
         return GitHub(
             Transport(
-                self._session, self._base_url, credentials, self._clock, self._metrics, self.version
+                self._session,
+                self._base_url,
+                credentials,
+                self._clock,
+                self._metrics,
+                self.version,
+                cache=self._cache,
+                limits=limits,
             )
         )

@@ -158,8 +158,9 @@ class Limits:
             ban.next_guess = min(ban.next_guess * 2, _LONGEST_GUESS)
         if reset and not core:  # search and GraphQL have quotas of their own
             raise RateLimited(error.status, error.message, min(until, now + _LONGEST_WAIT))
-        if ban is self._writes:
-            names_content = bool(_ABOUT_CONTENT.search(error.message))
+        names_content = bool(_ABOUT_CONTENT.search(error.message))
+        # A write that was on its way when the pause began is no second refusal.
+        if ban is self._writes and (names_content or ban.until <= now):
             self._creations.refused(now, until - now, names_content=names_content)
         self._extend(ban, now, until, error.status, error.message)
         raise RateLimited(error.status, error.message, ban.until)

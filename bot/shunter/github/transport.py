@@ -21,13 +21,16 @@ from shunter.store.queues import current_lease
 USER_AGENT = "shunter"
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
-_CACHE_BYTES = 4 * 1024 * 1024  # compressed, which is about a fifteenth
-_CACHE_OVERHEAD = 600
+_CACHE_BYTES = 8 * 1024 * 1024  # compressed, which is about a fifteenth
+_CACHE_OVERHEAD = 800
 _READS = ("GET", "HEAD")
 _REDIRECTS = (301, 302, 307, 308)
 _MAX_REDIRECTS = 3
 # These never wait, so counting them would only blur the limit on those that may.
 _NO_CONTENT = re.compile(r"/git/(commits|refs)\b|/graphql$")
+
+
+_CacheKey = tuple[Credentials, str, str, str]  # with the URL, the media type and the API version
 
 
 class Reply(NamedTuple):
@@ -54,6 +57,13 @@ class _Remembered(NamedTuple):
     packed: bytes
 
 
+class ReplyCache(LRUCache[_CacheKey, _Remembered]):
+    """Replies with their ETags. All clients share its room, and each sees only its own."""
+
+    def __init__(self) -> None:
+        super().__init__(_CACHE_BYTES, _weight)
+
+
 class Transport:
     def __init__(
         self,
@@ -63,16 +73,19 @@ class Transport:
         clock: Clock,
         metrics: Metrics,
         version: ApiVersion | None = None,
+        *,
+        cache: ReplyCache | None = None,
+        limits: Limits | None = None,
     ) -> None:
         self.base_url = base_url
         self.clock = clock
-        self.limits = Limits()
+        self.limits = limits or Limits()
         self._base = URL(base_url)
         self.session = session
         self.version = version or ApiVersion()
         self._credentials = credentials
         self._metrics = metrics
-        self._cache: LRUCache[tuple[URL, str, str], _Remembered] = LRUCache(_CACHE_BYTES, _weight)
+        self._cache = ReplyCache() if cache is None else cache
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, *, fresh: bool = False
@@ -85,7 +98,7 @@ class Transport:
         if method != "GET" or callers_own:
             return await self._following(_Request(method, url, sent, body))
 
-        key = (url, sent.get("accept", ""), self.version.current)
+        key = (self._credentials, str(url), sent.get("accept", ""), self.version.current)
         known = None if fresh else self._cache.get(key)
         if known:
             sent["if-none-match"] = known.etag
@@ -114,7 +127,7 @@ class Transport:
             path = url.raw_path.removeprefix(base.raw_path).removeprefix("/api")
             guard.check_write(method, path, body)
 
-    def _remember(self, key: tuple[URL, str, str], reply: Reply) -> None:
+    def _remember(self, key: _CacheKey, reply: Reply) -> None:
         self._cache.pop(key, None)
         if reply.status == 200 and (etag := reply.headers.get("etag")):
             names = ("content-type", "link")

@@ -28,6 +28,7 @@ from shunter.results.platforms import platform_of, strip_prefix
 app = App()
 
 _RUNS_PER_TURN = 200
+_PAGE = 500
 _DELAY = 2 * MINUTE
 _KEPT = HISTORY_KEPT + DAY  # from the start of the day, so that all its parts expire together
 
@@ -161,7 +162,11 @@ async def _change_of(ctx: Context, run: Run) -> str:
 
 
 async def _sum(ctx: Context, *parts: object) -> Bill:
-    return Bill.sum(bill for _, bill in await ctx.store.scan(_key(ctx, *parts, ""), Bill))
+    """Page by page, since a busy hour has thousands."""
+    total, after = Bill(), None
+    while page := await ctx.store.scan(_key(ctx, *parts, ""), Bill, after=after, limit=_PAGE):
+        total, after = Bill.sum([total, *(bill for _, bill in page)]), page[-1][0]
+    return total
 
 
 def _save(ctx: Context, at: int, bill: Bill, *parts: object) -> None:

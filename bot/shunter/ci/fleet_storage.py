@@ -68,7 +68,7 @@ class FleetStorage:
             case JobReport():
                 name = f"job/{item.id}/{item.status[:20]}"
             case JobGrouped():
-                name = f"group/{item.id}"
+                name = f"job/{item.id}/~group"  # after the job's reports, whatever page has them
             case RunEnded():
                 name = f"run/{item.run_id}"
             case HeadRouted():

@@ -195,7 +195,7 @@ def _write_at(want: _Want, posted: PostedCheck | None, now: float) -> float | No
     if want.conclusion is not None and want.check.name != OVERALL:
         return None  # a red platform is written again when its runs are over
     age = posted.written_at - posted.created_at
-    return posted.written_at + timing.backoff(2 * age, *_PROGRESS)
+    return posted.written_at + timing.backoff(4 * age, *_PROGRESS)
 
 
 async def _write(ctx: Context, sha: str, want: _Want, posted: PostedCheck) -> None:

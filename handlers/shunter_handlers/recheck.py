@@ -3,9 +3,9 @@
 GitHub cannot list runs by when they last changed, so each passed head is asked for by itself.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from shunter import Context, GitHub, Lane
+from shunter import Context, GitHub, GitHubError, Lane, RateLimited
 from shunter.ci.inbox import Refresh
 from shunter.ci.storage import Storage
 from shunter.ci.translate import run_from
@@ -13,35 +13,54 @@ from shunter.results.verdict import State
 
 _STARTED_BY_HEAD = ("pull_request", "pull_request_target", "push")
 _SHARE_OF_QUOTA, _SHARE_BEYOND_SPARE = 0.2, 0.1
-_FEWEST_REQUESTS, _WITHOUT_QUOTA = 20, 1000
+_FEWEST_REQUESTS, _MOST_REQUESTS = 20, 800  # GitHub allows 900 a minute
 
 
 async def recheck_passes(ctx: Context, heads: Mapping[int, str], after: int) -> int:
     """Go through the open pull requests in turn, from the one past `after`. Returns the last."""
     storage, left = Storage(ctx.store, ctx.repository.id), _allowance(ctx.github)
+    until = ctx.clock.now() + ctx.services.settings.handler_timeout / 3
     for number in sorted(heads, key=lambda number: (number <= after, number)):
-        if left <= 0:
+        if left <= 0 or ctx.clock.now() >= until:
             break
-        lane, after = Lane.of_pull(ctx.repository.id, number), number
-        reports = (each for each in await storage.reports(heads[number]) if each.lane == str(lane))
-        if not any(each.checks[0].state is State.PASSED for each in reports):
-            continue
-        state = await storage.state(lane)
-        commits = {heads[number], state.test.commit if state and state.test else None}
-        known = await storage.runs([lane, Lane.of_commit(ctx.repository.id, heads[number])])
-        for sha in filter(None, commits):
-            left -= 1
-            listed = [run_from(run) for run in await ctx.repo.runs(head_sha=sha)]
-            counting = (run for run in listed if run.id in known or run.event in _STARTED_BY_HEAD)
-            if any(run.id not in known or run.rank > known[run.id].rank for run in counting):
+        lane = Lane.of_pull(ctx.repository.id, number)
+        commits = await _passed_commits(storage, lane, heads[number])
+        left -= len(commits)
+        try:
+            if commits and await _has_new_run(ctx, lane, heads[number], commits):
                 storage.add_to_inbox(lane, Refresh(runs=True, at=ctx.clock.now()))
-                break
+        except RateLimited:
+            break
+        except GitHubError as error:  # one that keeps failing must not hold up the others
+            ctx.log.warning("Cannot check the runs of #%d again: %s", number, error)
+        after = number
     return after
 
 
+async def _passed_commits(storage: Storage, lane: Lane, head: str) -> list[str]:
+    """The head and its test commit, if the pull request has passed."""
+    reports = (each for each in await storage.reports(head) if each.lane == str(lane))
+    if not any(each.checks[0].state is State.PASSED for each in reports):
+        return []
+    state = await storage.state(lane)
+    commit = state.test.commit if state and state.test else None
+    return [head, commit] if commit and commit != head else [head]
+
+
+async def _has_new_run(ctx: Context, lane: Lane, head: str, commits: Sequence[str]) -> bool:
+    lanes = [lane, Lane.of_commit(ctx.repository.id, head)]
+    known = await Storage(ctx.store, ctx.repository.id).runs(lanes)
+    for sha in commits:
+        listed = [run_from(run) for run in await ctx.repo.runs(head_sha=sha)]
+        counting = (run for run in listed if run.id in known or run.event in _STARTED_BY_HEAD)
+        if any(run.id not in known or run.rank > known[run.id].rank for run in counting):
+            return True
+    return False
+
+
 def _allowance(github: GitHub) -> float:
-    """It goes before platform checks, which use up all that is spare, and after dispatches."""
+    """How many requests to make. They go before platform checks, which take all that is spare."""
     if (quota := github.quota) is None:
-        return _WITHOUT_QUOTA
+        return _MOST_REQUESTS
     spare = github.spare_calls + quota.limit * _SHARE_BEYOND_SPARE
-    return max(min(quota.remaining * _SHARE_OF_QUOTA, spare), _FEWEST_REQUESTS)
+    return max(min(quota.remaining * _SHARE_OF_QUOTA, spare, _MOST_REQUESTS), _FEWEST_REQUESTS)

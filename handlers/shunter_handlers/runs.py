@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from shunter import App, Context, NotFound, Pass, WorkflowJobEvent, WorkflowRunEvent
 from shunter.ci import timing
-from shunter.ci.rules.polling import can_stay_unlisted, next_listing, next_poll, skip_marker
+from shunter.ci.rules.polling import next_listing, next_poll, skip_marker
 from shunter.ci.rules.tracking import deadline, long_queued, replaceable_until
+from shunter.ci.rules.unlisted import can_skip_list
 from shunter.ci.state import Poll
 from shunter.ci.translate import job_from, run_from
 from shunter.durations import HOUR
@@ -104,6 +105,8 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
     test = ci.test
     if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
+        if test.commit not in (None, test.head) and _has_unlisted_pass(ci):
+            await learn(ci, await ci.ctx.repo.runs(head_sha=str(test.commit)))
         await _find_following_runs(ci)
         test.listed_at = ci.now
         ci.fresh.add("head")
@@ -116,6 +119,14 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
             if test.skip_marker is None and ci.change.is_pull:
                 commit = await ci.ctx.repo.commit(test.head)
                 test.skip_marker = skip_marker(commit.message if commit else "")
+
+
+def _has_unlisted_pass(ci: Pass) -> bool:
+    """Whether only webhooks tell of a dispatched run's pass. They may have missed a re-run."""
+    runs = (each.run for each in ci.tracked if each.dispatched and each.run)
+    return any(
+        run.conclusion == "success" and not ci.facts.details[run.id].listed_attempt for run in runs
+    )
 
 
 async def _find_following_runs(ci: Pass) -> None:
@@ -154,7 +165,7 @@ def _next_poll(ci: Pass, tracked: TrackedRun) -> float | None:
 
 
 def _is_sparing(ci: Pass) -> bool:
-    """A merge queue has a time limit, and trunk's jobs are evidence for others."""
+    """Whether to read less. Not for a merge group, which has a time limit, nor for trunk."""
     return ci.change.is_pull and ci.ctx.github.spare_calls < 0
 
 
@@ -163,8 +174,9 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
     if tracked.waits_for_reviewer:
         _note_poll(ci, run_id, reviewer_at=ci.now)
     just_ended = tracked.run.finished and not tracked.listed
-    if just_ended and not everything and _is_sparing(ci) and can_stay_unlisted(tracked, ci.test):
-        _note_poll(ci, run_id, unlisted_for=ci.change.fingerprint)
+    may_skip = just_ended and not everything and _is_sparing(ci)
+    if may_skip and can_skip_list(tracked, ci.test, ci.planned_config):
+        await _skip_list(ci, run_id)
         return
     just_listed = ci.test.polls.get(run_id, Poll()).at == ci.now and "head" in ci.fresh
     if not just_listed and (everything or not just_ended):
@@ -181,9 +193,16 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
         await read_jobs(ci, run_id)
 
 
-def _note_poll(ci: Pass, run_id: int, **fields: float | str) -> None:
+async def _skip_list(ci: Pass, run_id: int) -> None:
+    """The jobs are kept as long as listed ones are, under attempt 0, which no list has."""
+    await ci.storage.save_results(run_id, 0, ci.facts.details[run_id].jobs.values())
+    poll = ci.test.polls.get(run_id, Poll())
+    ci.test.polls[run_id] = replace(poll, unlisted_for=ci.change.fingerprint)
+
+
+def _note_poll(ci: Pass, run_id: int, **times: float) -> None:
     if ci.testing:
-        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), **fields)
+        ci.test.polls[run_id] = replace(ci.test.polls.get(run_id, Poll()), **times)
 
 
 async def _forget_if_deleted(ci: Pass, run_id: int) -> None:

@@ -80,8 +80,9 @@ async def test_with_little_quota_the_job_events_of_a_passed_run_stand_in_for_its
     pull = await finished(rig, repo)
     assert pull.check().title == "4 jobs passed on 2 platforms"
     assert not rig.github.calls_to("GET */actions/runs/*")
-    await rig.advance(4 * 24 * HOUR)  # the jobs of a run that was never listed expire
+    await rig.advance(4 * 24 * HOUR)  # longer than the jobs of an unfinished run are kept
     await say(rig, pull, "/ci why")
+    assert not rig.github.calls_to("GET */jobs")
     assert pull.check().title == "4 jobs passed on 2 platforms"
     assert {each.conclusion for each in pull.check_writes} == {None, "success"}
 
@@ -120,6 +121,49 @@ async def test_with_little_quota_a_skip_that_no_webhook_told_of_does_not_pass(ri
     await rig.finish()
     assert (pull.check().conclusion, states(pull)[-1]) == ("failure", "failure")
     assert was_ever_green(pull) == passed_before
+
+
+@pytest.mark.parametrize("later", ["", "  trunk.yml: {on: pull_request, after: [pull.yml]}\n"])
+async def test_with_little_quota_a_late_pass_does_not_hide_a_rerun_that_failed(rig, later):
+    def of_the_rerun(webhook):
+        return webhook.payload.get(webhook.event, {}).get("run_attempt", 1) > 1
+
+    repo = await create(rig, plan="workflows:\n  pull.yml: {on: pull_request}\n" + later)
+    leave_quota(rig, repo, 500, hours=12)
+    repo.set_duration("*", 5)
+    rig.github.faults.delay_webhooks("workflow_run.completed", 90, times=1)
+    rig.github.faults.drop_webhooks(of_the_rerun)
+    pull = repo.open_pull_request()
+    while states(pull) != ["success"]:
+        await rig.advance(2)
+    repo.fail_jobs("win-build")
+    repo.rerun(pull.runs[0])
+    await rig.advance(20 * MINUTE)
+    assert (pull.check().conclusion, sent(pull)) == ("failure", ["pull.yml"])
+    assert not was_ever_green(pull)
+
+
+async def test_an_old_pass_waits_for_its_list_of_jobs_and_does_not_time_out(rig):
+    repo = await create(rig)
+    leave_quota(rig, repo, 500, hours=6)
+    pull = await finished(rig, repo)
+    await rig.advance(30 * HOUR)
+    rig.github.faults.fail("GET */jobs", 502, times=6)
+    pull.label("triaged")
+    await rig.advance(10 * MINUTE)
+    conclusions = [each.conclusion for each in pull.check_writes if each.name == "CI"]
+    assert conclusions[-3:] == ["success", None, "success"]
+
+
+async def test_a_head_whose_runs_cannot_be_listed_keeps_no_other_from_its_sweep(rig):
+    repo = await create(rig)
+    pulls = [repo.open_pull_request() for _ in range(3)]
+    await rig.finish()
+    rig.github.faults.fail(lambda call: call.query.get("head_sha") == pulls[1].head, times=None)
+    rig.github.calls.clear()
+    await rig.advance(HOUR)
+    asked = Counter(call.query["head_sha"] for call in rig.github.calls_to("GET */actions/runs"))
+    assert [asked[pull.head] for pull in pulls] == [2, 2, 2]
 
 
 async def test_with_little_quota_a_run_whose_end_was_lost_is_found_within_two_hours(rig):
@@ -170,6 +214,9 @@ async def test_a_limit_on_checks_is_learnt_once_and_outlives_a_restart(rig):
     await rig.advance(2 * HOUR)
     refused = refusals(rig)
     assert refused
+    rig.server.services.github.forget(repo.installation.id)  # as on any `installation` event
+    await finished(rig, repo)
+    await rig.advance(HOUR)
     await rig.restart()
     pulls = [await started(rig, repo) for _ in range(6)]
     await rig.finish()

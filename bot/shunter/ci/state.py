@@ -239,7 +239,7 @@ class Poll(Struct, frozen=True):
     at: float = 0.0
     jobs_at: float = 0.0
     reviewer_at: float = 0.0  # when it was last seen waiting for a reviewer
-    unlisted_for: str = ""  # its job events stand in for the list while this fingerprint holds
+    unlisted_for: str = ""  # see `rules/unlisted.py`
 
 
 class HeadTest(Struct, kw_only=True, omit_defaults=True):

@@ -19,7 +19,7 @@ class TrackedRun:
     why: str = ""  # Markdown, as are `waiting` and `obstacle`
     run: Run | None = None
     all_jobs: tuple[Job, ...] = ()  # of every attempt
-    listed: bool = False  # the jobs were read in full after the run had finished
+    listed: bool = False  # its jobs were read after it had finished, or need not be
     evidence: Evidence = field(default_factory=Evidence)
     waiting: str = ""  # why there is no run yet
     obstacle: str = ""  # why there will be none

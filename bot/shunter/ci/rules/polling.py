@@ -3,7 +3,7 @@
 import re
 
 from shunter.ci import timing
-from shunter.ci.rules.tracking import long_queued, passed_by_job_events
+from shunter.ci.rules.tracking import long_queued
 from shunter.ci.state import HeadTest, Poll
 from shunter.durations import MINUTE
 from shunter.results.tracked import TrackedRun
@@ -33,15 +33,6 @@ def skip_marker(message: str) -> str:
     """What in a commit's message keeps GitHub from starting its runs. Empty if nothing does."""
     found = _SKIP_CI.search(message)
     return found[0].strip() if found else ""
-
-
-def can_stay_unlisted(tracked: TrackedRun, test: HeadTest) -> bool:
-    """Whether a run that has ended needs no list of its jobs, for the pull request as it is."""
-    sent = test.dispatches.get(tracked.key)
-    if sent is None or sent.sent_at is None or not test.history:
-        return False
-    unchanged = len(test.history) == 1 or test.history[-1].at < sent.sent_at - timing.GRACE
-    return unchanged and passed_by_job_events(tracked)
 
 
 def next_poll(tracked: TrackedRun, last: Poll, deadline: float, *, sparing: bool) -> float | None:

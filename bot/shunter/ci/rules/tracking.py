@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from shunter.ci import timing
-from shunter.ci.rules import stages
+from shunter.ci.rules import stages, unlisted
 from shunter.ci.rules.gate import Wait
 from shunter.ci.rules.plan import Plan, PlannedWorkflow
 from shunter.ci.rules.watching import key_of, tested_base, watched_runs
@@ -44,8 +44,11 @@ def track_runs(
     if test.inputs is None or not test.inputs.usable:
         return []
     ours = [_dispatched(each, test, waits[each.workflow], facts) for each in plan.dispatched]
-    ours = [_with_job_events(_with_details(each, test, facts), change, test) for each in ours]
-    found = [_with_roles(each, frozenset(), change, test) for each in ours]
+    found = []
+    for tracked in (_with_details(each, test, facts) for each in ours):
+        if not tracked.listed and unlisted.webhooks_stand_in(tracked, change, test):
+            tracked = replace(tracked, listed=True)
+        found.append(_with_roles(tracked, frozenset(), change, test))
     seen = list(watched_runs(change, test, facts, config))
     awaited = {
         key_of(change, each): each
@@ -119,8 +122,11 @@ def starved_jobs(tracked: TrackedRun, needs: Needs | None, health: Health, now: 
 
 
 def deadline(tracked: TrackedRun, test: HeadTest, timeout: float) -> float:
-    """When a run that stays silent times out. One that waits for a reviewer never does."""
-    if tracked.waits_for_reviewer:
+    """When a run that stays silent times out. One that waits for a reviewer never does.
+
+    Nor does one that ended long ago, and whose list of jobs is needed only now.
+    """
+    if tracked.waits_for_reviewer or unlisted.skipped_list(tracked, test):
         return float("inf")
     dispatch = test.dispatches.get(tracked.key)
     requested_at = dispatch.requested_at if dispatch else test.began_at
@@ -268,24 +274,6 @@ def _with_roles(
     known = test.roles.get(tracked.run.id)
     roles = known.roles if known and known.fingerprint == change.fingerprint else {}
     return replace(tracked, roles=roles, roles_needed=frozenset(needed), left_draft=left_draft)
-
-
-def passed_by_job_events(tracked: TrackedRun) -> bool:
-    """Whether webhooks show a dispatched run that passed at its first attempt, with no gap.
-
-    A job that they left out has then passed, or was skipped or let fail by its own file. That
-    changes no verdict, unless the pull request has changed since the dispatch.
-    """
-    run, jobs = tracked.run, tracked.all_jobs
-    if not (tracked.dispatched and run and (run.conclusion, run.attempt) == ("success", 1)):
-        return False
-    return bool(tracked.passed) and all(job.finished and job.attempt == 1 for job in jobs)
-
-
-def _with_job_events(tracked: TrackedRun, change: Change, test: HeadTest) -> TrackedRun:
-    unlisted_for = test.polls.get(tracked.run.id if tracked.run else 0, Poll()).unlisted_for
-    is_told = unlisted_for and unlisted_for == change.fingerprint and passed_by_job_events(tracked)
-    return replace(tracked, listed=True) if is_told else tracked
 
 
 def _with_cancel(tracked: TrackedRun, test: HeadTest) -> TrackedRun:

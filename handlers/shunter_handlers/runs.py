@@ -105,7 +105,7 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
     test = ci.test
     if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
-        if test.commit not in (None, test.head) and _has_unlisted_pass(ci):
+        if test.commit not in (None, test.head) and _may_hide_rerun(ci):
             await learn(ci, await ci.ctx.repo.runs(head_sha=str(test.commit)))
         await _find_following_runs(ci)
         test.listed_at = ci.now
@@ -121,12 +121,11 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
                 test.skip_marker = skip_marker(commit.message if commit else "")
 
 
-def _has_unlisted_pass(ci: Pass) -> bool:
-    """Whether only webhooks tell of a dispatched run's pass. They may have missed a re-run."""
-    runs = (each.run for each in ci.tracked if each.dispatched and each.run)
-    return any(
-        run.conclusion == "success" and not ci.facts.details[run.id].listed_attempt for run in runs
-    )
+def _may_hide_rerun(ci: Pass) -> bool:
+    """Whether a dispatched run has ended, and GitHub was not asked about it in this pass."""
+    ended = (each.run for each in ci.tracked if each.dispatched and each.run and each.run.finished)
+    polls = (ci.test.polls.get(run.id, Poll()) for run in ended)
+    return any(max(poll.at, poll.jobs_at) < ci.now for poll in polls)
 
 
 async def _find_following_runs(ci: Pass) -> None:
@@ -175,7 +174,7 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
         _note_poll(ci, run_id, reviewer_at=ci.now)
     just_ended = tracked.run.finished and not tracked.listed
     may_skip = just_ended and not everything and _is_sparing(ci)
-    if may_skip and can_skip_list(tracked, ci.test, ci.planned_config):
+    if may_skip and can_skip_list(tracked, ci.test, ci.planned_config, ci.now):
         await _skip_list(ci, run_id)
         return
     just_listed = ci.test.polls.get(run_id, Poll()).at == ci.now and "head" in ci.fresh

@@ -19,6 +19,8 @@ from tests.scenarios.project import (
     was_ever_green,
 )
 
+BOTH = "workflows:\n  pull.yml: {on: pull_request}\n  trunk.yml: {on: pull_request, after: []}\n"
+
 
 def leave_quota(rig, repo, remaining, hours):
     """Others have used the installation's quota, which is not reset for that long."""
@@ -123,24 +125,42 @@ async def test_with_little_quota_a_skip_that_no_webhook_told_of_does_not_pass(ri
     assert was_ever_green(pull) == passed_before
 
 
-@pytest.mark.parametrize("later", ["", "  trunk.yml: {on: pull_request, after: [pull.yml]}\n"])
-async def test_with_little_quota_a_late_pass_does_not_hide_a_rerun_that_failed(rig, later):
-    def of_the_rerun(webhook):
-        return webhook.payload.get(webhook.event, {}).get("run_attempt", 1) > 1
+def of_a_rerun(webhook):
+    return webhook.payload.get(webhook.event, {}).get("run_attempt", 1) > 1
 
-    repo = await create(rig, plan="workflows:\n  pull.yml: {on: pull_request}\n" + later)
-    leave_quota(rig, repo, 500, hours=12)
+
+@pytest.mark.parametrize(("delay", "after"), [(40, "[]"), (40, "[pull.yml]"), (90, "[]")])
+async def test_with_little_quota_a_late_pass_does_not_hide_a_rerun_that_failed(rig, delay, after):
+    repo = await create(rig, plan=BOTH.replace("[]", after))
+    leave_quota(rig, repo, 2000, hours=1)
     repo.set_duration("*", 5)
-    rig.github.faults.delay_webhooks("workflow_run.completed", 90, times=1)
-    rig.github.faults.drop_webhooks(of_the_rerun)
+    repo.set_duration("macos-build", 10 * MINUTE)
+    rig.github.faults.delay_webhooks("workflow_run.completed", delay, times=1)
+    rig.github.faults.drop_webhooks(of_a_rerun)
     pull = repo.open_pull_request()
-    while states(pull) != ["success"]:
+    while "success" not in states(pull):
         await rig.advance(2)
     repo.fail_jobs("win-build")
-    repo.rerun(pull.runs[0])
-    await rig.advance(20 * MINUTE)
-    assert (pull.check().conclusion, sent(pull)) == ("failure", ["pull.yml"])
-    assert not was_ever_green(pull)
+    repo.rerun(pull.runs[states(pull).index("success")])
+    await rig.advance(2 * HOUR)
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+    assert ("trunk.yml" in sent(pull)) == (after == "[]")
+    assert pull.verdicts["CI / windows"] == "failure"
+
+
+@pytest.mark.parametrize("remaining", [5000, 500])
+async def test_a_lost_rerun_of_an_earlier_pass_is_found_before_ci_turns_green(rig, remaining):
+    repo = await create(rig, plan=BOTH)
+    leave_quota(rig, repo, remaining, hours=2)
+    repo.set_duration("*", 5)
+    repo.set_duration("macos-build", 20 * MINUTE)
+    rig.github.faults.drop_webhooks(of_a_rerun)
+    pull = repo.open_pull_request()
+    await rig.advance(10 * MINUTE)
+    repo.fail_jobs("win-build")
+    repo.rerun(pull.runs[states(pull).index("success")])
+    await rig.advance(15 * MINUTE)
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
 
 
 async def test_an_old_pass_waits_for_its_list_of_jobs_and_does_not_time_out(rig):

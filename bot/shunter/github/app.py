@@ -49,7 +49,7 @@ class GitHubApp:
         return self._installations[installation_id]
 
     def forget(self, installation_id: int) -> None:
-        """Drop an installation's token and cache. What is known of its limits stays."""
+        """Start afresh with a new token and no cached replies. The limits stay as they are."""
         self._installations.pop(installation_id, None)
 
     def quotas(self) -> dict[int, Quota]:

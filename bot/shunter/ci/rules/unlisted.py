@@ -10,13 +10,14 @@ from shunter.config import Config
 from shunter.results.tracked import TrackedRun
 
 
-def can_skip_list(tracked: TrackedRun, test: HeadTest, config: Config) -> bool:
+def can_skip_list(tracked: TrackedRun, test: HeadTest, config: Config, now: float) -> bool:
     sent = test.dispatches.get(tracked.key)
-    if sent is None or sent.sent_at is None or not test.history:
+    if tracked.run is None or sent is None or sent.sent_at is None or not test.history:
         return False
     # The list would also show a re-run whose webhooks were lost. `CI` looks for one before it
-    # passes, but a later stage does not.
-    if any(tracked.workflow in each.after for each in config.workflows.values()):
+    # passes, but a platform and a later stage do not.
+    is_late = now > tracked.run.updated_at + timing.WEBHOOK_LAG
+    if is_late or any(tracked.workflow in each.after for each in config.workflows.values()):
         return False
     unchanged = len(test.history) == 1 or test.history[-1].at < sent.sent_at - timing.GRACE
     return unchanged and _passed_without_gap(tracked)

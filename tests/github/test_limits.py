@@ -74,6 +74,15 @@ def test_a_limit_is_forgotten(message, later):
     assert spend(refused_after(500, 3, 2100, message), Priority.LOW, START + later, 600) == 600
 
 
+@pytest.mark.parametrize(("count", "pause"), [(400, 8), (50, 0.5)])
+def test_a_limit_that_only_short_pauses_suggest_is_forgotten_after_an_hour(count, pause):
+    limits, now = refused_after(count, pause, 30, OTHER), int(START + count * pause + 31)
+    with pytest.raises(RateLimited):
+        limits.observe(now, {"retry-after": "30"}, Refused(403, OTHER), write=True)
+    assert spend(limits, Priority.LOW, now + 60, 600) < 400
+    assert spend(limits, Priority.LOW, now + HOUR, 600) == 600
+
+
 def test_a_limit_rises_when_github_takes_more():
     limits = refused_after(100, 3, 2100)
     create(limits, 300, START + DAY, 5)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from benchmarks.chaos.judge import facts
-from benchmarks.chaos.project import BENCH, MINUTE, PLATFORMS, Shape
+from benchmarks.chaos.project import BENCH, LINT, MINUTE, PLATFORMS, Shape
 from benchmarks.chaos.record import INSTANT, Record, Story
 
 # No bot can read GitHub and write a check in one act. A pass that was earned may land this long
@@ -45,7 +45,12 @@ def _right_verdicts(record: Record, story: Story) -> set[str]:
     if not approved and (shape.dispatched or facts.heard(record, story, "bench")):
         right.add("action_required")
     if facts.may_be_cancelled(story):
-        failed = any(job.conclusion == "failure" for run in standing.values() for job in run.jobs)
+        # A cancelled run makes no earlier failure on this head good.
+        linted = (
+            run for run in story.pull.runs if (run.workflow, run.head_sha) == (LINT, shape.head)
+        )
+        jobs = (job for run in (*standing.values(), *linted) for job in run.jobs)
+        failed = any(job.conclusion == "failure" for job in jobs)
         right |= {"cancelled", "failure"} if failed else {"cancelled"}
     if any(facts.dispatch_kept_failing(story, name) for name in {BENCH, *workflows}):
         right.add("failure")

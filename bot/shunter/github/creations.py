@@ -17,6 +17,7 @@ _DOCUMENTED = {MINUTE: 80, HOUR: 500}
 _SMALLEST = 10
 _KEPT = 30 * DAY
 _KEPT_IF_UNSURE = 6 * HOUR
+_KEPT_AFTER_SHORT_PAUSE = HOUR  # if it is no limit, what waited for it is not yet stale
 
 
 class LearntLimit(Struct, frozen=True):
@@ -58,7 +59,8 @@ class Creations:
         if not (names_content or is_burst or is_repeated or wait >= _PACE):
             return
         if count >= (_SMALLEST if names_content else _DOCUMENTED[seconds] / 2):
-            kept = _KEPT if names_content else _KEPT_IF_UNSURE
+            unsure = _KEPT_IF_UNSURE if wait >= _PACE else _KEPT_AFTER_SHORT_PAUSE
+            kept = _KEPT if names_content else unsure
             known = self.limits.get(seconds)
             if names_content or known is None or known.expires <= now + kept:
                 self.adopt([LearntLimit(seconds, count, now, now + kept)])

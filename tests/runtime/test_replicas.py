@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -179,6 +180,27 @@ async def test_two_replicas_that_fetch_one_lane_at_once_both_go_on(postgres_url)
     job = await fetch
     await store.close()
     assert job.lock == "pr/2/2"
+
+
+async def test_a_listener_that_swallows_cancellations_still_ends_with_its_server(
+    postgres_node, monkeypatch
+):
+    listening, listeners, notifies = asyncio.Event(), [], psycopg.AsyncConnection.notifies
+
+    async def deaf(connection, **options):
+        listeners.append((asyncio.current_task(), connection))
+        listening.set()
+        for _ in range(3):
+            with suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+        async for each in notifies(connection, **options):
+            yield each
+
+    monkeypatch.setattr(psycopg.AsyncConnection, "notifies", deaf)
+    await postgres_node.start()
+    await listening.wait()
+    await postgres_node.servers.pop().stop()
+    assert [(task.done(), connection.closed) for task, connection in listeners] == [(True, True)]
 
 
 async def test_a_rush_of_job_events_holds_up_no_person_and_loses_none(postgres_node, monkeypatch):

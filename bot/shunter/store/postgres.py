@@ -10,6 +10,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from shunter.store.database import LeaseLost, Row, Statement, StoreError
 from shunter.store.postgres_errors import translated
+from shunter.store.postgres_listener import Connector
 from shunter.store.postgres_queues import SharedQueues
 from shunter.store.postgres_schema import migrate
 from shunter.store.postgres_workers import ANY_ALIVE, LOST, fence
@@ -27,9 +28,9 @@ _DEADLOCK_TRIES = 5
 
 
 class PostgreSQL:
-    def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
+    def __init__(self, pool: AsyncConnectionPool[Any], connector: Connector) -> None:
         self._pool = pool
-        self.queues = SharedQueues(self, pool)
+        self.queues = SharedQueues(self, pool, connector)
 
     @classmethod
     async def open(cls, url: str, *, create: bool) -> Self:
@@ -51,7 +52,7 @@ class PostgreSQL:
                 open=False,
             )
             await pool.open()
-        database = cls(pool)
+        database = cls(pool, Connector(url, options))
         await database.queues.open()
         return database
 

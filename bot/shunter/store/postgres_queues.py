@@ -23,6 +23,7 @@ from psycopg_pool import AsyncConnectionPool
 from shunter.store.database import Database, StoreError
 from shunter.store.postgres_deferrals import Deferrals, lane_of
 from shunter.store.postgres_errors import translated
+from shunter.store.postgres_listener import Connector
 from shunter.store.postgres_workers import FencedJobs
 from shunter.store.queues import Lease, Queue, WaitingLanes, Watcher
 from shunter.store.tasks import cancel_all
@@ -40,10 +41,13 @@ _ANY_NEW = "SELECT 1 FROM shunter_deliveries WHERE state <> 'done' AND state = '
 
 
 class SharedQueues:
-    def __init__(self, database: Database, pool: AsyncConnectionPool[Any]) -> None:
+    def __init__(
+        self, database: Database, pool: AsyncConnectionPool[Any], connector: Connector
+    ) -> None:
         self._database = database
         self._pool = pool
-        self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        self._connector = connector
+        self._app = procrastinate.App(connector=connector)
         self._app.job_manager = self._jobs = FencedJobs(self._app.connector, database)
         task = self._app.task(name="shunter.lane", pass_context=True)(self._hold)
         self._deferrals = Deferrals(self._jobs, task, self._sweep_soon)
@@ -103,6 +107,7 @@ class SharedQueues:
 
     async def leave(self) -> None:
         await cancel_all(self._loops)
+        await self._connector.stop_listening()
         if self._loops:
             with translated("write to"):
                 await self._jobs.resign()

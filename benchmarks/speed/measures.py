@@ -68,7 +68,15 @@ async def flood_shunter(project: Project, url: str, events: int, *, alone: bool 
     options = ("--handlers", "benchmarks.speed.peers.stall") if alone else ()
     async with servers.shunter(project.github, url, *options) as process:
         figures = await _flood(process, requests, events, drain=not alone)
-    await (_verify_stored(url, jobs) if alone else _verify_processed(url, project.source, jobs))
+        await project.github.webhooks.drain()
+        if not alone:
+            await process.drain()
+    if alone:
+        # The simulator's own runs may have sent some too.
+        others = sum(each.ok for each in project.github.webhooks.deliveries)
+        await _verify_stored(url, len(requests) + others)
+    else:
+        await _verify_processed(url, project.source, jobs)
     return figures
 
 
@@ -156,10 +164,10 @@ async def _verify_peer(process: Process, jobs: range) -> None:
     _require("handled", int(await process.get("/handled")), len(jobs) * len(STAGES))
 
 
-async def _verify_stored(url: str, jobs: range) -> None:
+async def _verify_stored(url: str, sent: int) -> None:
     async with opened(url) as store:
         stored, _ = (await store.inbox.totals()).get("new", (0, 0.0))
-    _require("stored", stored, len(jobs) * len(STAGES))
+    _require("stored", stored, sent)
 
 
 async def _verify_processed(url: str, source: Source, jobs: range) -> None:

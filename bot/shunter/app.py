@@ -48,6 +48,7 @@ class App:
 
     def __init__(self) -> None:
         self._handlers: list[Handler] = []
+        self._positions: dict[str, list[int]] = {}  # of each event's handlers
         self._routers: list[tuple[int, routing.Router]] = []  # after this many handlers
         self._commands: dict[str, Command] = {}
         self._rules: list[Rule] = []
@@ -175,8 +176,8 @@ class App:
         """`parsed` is for mounted routers, whose routes can match any key of the payload."""
         found = [
             (position, handler)
-            for position, handler in enumerate(self._handlers)
-            if handler.event == event and (not handler.actions or action in handler.actions)
+            for position in self._positions.get(event, ())
+            if not (handler := self._handlers[position]).actions or action in handler.actions
         ]
         for position, router in self._routers:
             for name, call in routers.calls_for(router, event, action, parsed).items():
@@ -221,6 +222,7 @@ class App:
         # Two closures of one factory share a name, yet each must get its turn.
         while any(known.name == name and known.call is not call for known in self._handlers):
             name += "'"
+        self._positions.setdefault(handler.event, []).append(len(self._handlers))
         self._handlers.append(replace(handler, name=name))
 
     def _add_command(self, command: Command) -> None:

@@ -12,6 +12,7 @@ from benchmarks.speed.load import BenchmarkError, send
 from benchmarks.speed.project import Project, await_dispatches, opened
 from benchmarks.speed.servers import Process, Running
 from shunter.ci.storage import Storage
+from shunter.simulator import GitHub
 
 STORM_RATE = 500
 REPLICA_RATE = 200
@@ -68,7 +69,7 @@ async def flood_shunter(project: Project, url: str, events: int, *, alone: bool 
     options = ("--handlers", "benchmarks.speed.peers.stall") if alone else ()
     async with servers.shunter(project.github, url, *options) as process:
         figures = await _flood(process, requests, events, drain=not alone)
-        await project.github.webhooks.drain()
+        await _stop_webhooks(project.github)
         if not alone:
             await process.drain()
     if alone:
@@ -102,12 +103,18 @@ async def storm_shunter(
         achieved, delays, ages = await asyncio.gather(
             _storm(process, requests, rate), _open_pulls(project, seconds), _ages(process, seconds)
         )
-        await project.github.webhooks.drain()
+        await _stop_webhooks(project.github)
         await process.drain()
         cpu = (process.cpu_seconds() - cpu) / len(requests)
         figures = Storm(process.peak_megabytes(), cpu, achieved, delays, ages)
     await _verify_processed(url, project.source, jobs)
     return figures
+
+
+async def _stop_webhooks(github: GitHub) -> None:
+    """Or a check that a timer writes could bring one more, just as the server is stopped."""
+    await github.webhooks.drain()
+    github.app.webhook_url = ""
 
 
 def _new_jobs(events: int) -> range:

@@ -10,7 +10,7 @@ import pytest
 from shunter import RateLimited, Refused, StoreError, Wake
 from shunter.clock import VirtualClock
 from shunter.runtime.slots import PER_QUEUE
-from shunter.store import open_store
+from shunter.store import open_store, postgres_deferrals
 from shunter.store.postgres_deferrals import Deferrals
 from shunter.store.queues import Queue, Urgency, WaitingLanes
 from tests.runtime.node import job_payload, payload
@@ -230,6 +230,26 @@ async def test_a_rush_of_job_events_holds_up_no_person_and_loses_none(postgres_n
     assert sorted(handled, key=lambda each: each[0]) == sorted(events)
 
 
+async def test_a_worker_that_is_behind_is_given_no_more_job_events(postgres_node, monkeypatch):
+    node, handled = postgres_node, []
+
+    @node.app.on("workflow_job")
+    async def progress(event, ctx):
+        handled.append(ctx.pull_number)
+
+    monkeypatch.setattr(postgres_deferrals, "_CATCH_UP_SECONDS", 300)
+    await node.start()
+    await node.server.idle()
+    thaw = await silence(node.server)
+    for pull in range(1, 61):
+        await node.send(job_payload(pull), "workflow_job")
+    waiting = await node.store.database.queues._jobs.list_jobs_async()
+    thaw()
+    await node.server.idle()
+    assert len(waiting) <= 2 * postgres_deferrals._ROUND  # a fetch may have been under way
+    assert sorted(handled) == list(range(1, 61))
+
+
 async def test_jobs_that_wait_already_fail_no_other_of_their_batch(postgres_url):
     store = await open_store(postgres_url, VirtualClock())
     queues, queue = store.database.queues, Queue(Urgency.PROGRESS, 7)
@@ -245,7 +265,8 @@ def test_installations_take_turns_in_a_rush():
     for installation, lanes in ((1, 50), (2, 2)):
         for n in range(lanes):
             waiting.add(f"pr/{installation}/{n}", Queue(Urgency.PROGRESS, installation))
-    assert list(waiting.take_in_turn(3)) == ["pr/1/0", "pr/2/0", "pr/1/1", "pr/2/1"]
+    assert list(waiting.take_in_turn(3)) == ["pr/1/0", "pr/2/0", "pr/1/1"]
+    assert list(waiting.take_in_turn(1)) == ["pr/2/1"]
     assert len(waiting.take_in_turn()) == 48 and not waiting
 
 

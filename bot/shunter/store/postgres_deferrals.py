@@ -26,6 +26,7 @@ _LOGGER = logging.getLogger("shunter.store")
 JOBS_PER_SECOND = 50
 _SAVED_SECONDS = 4.0  # of that rate, which a burst may spend at once
 _ROUND = 10  # lanes
+_CATCH_UP_SECONDS = 2.0  # then a round goes anyway, as others may keep the queue full
 
 
 class Deferrals:
@@ -84,6 +85,9 @@ class Deferrals:
             del self._senders[urgency]
 
     async def _keep_pace(self, urgency: Urgency, jobs: int) -> None:
+        """The rate leaves time for people's events. A busy worker may not even manage that."""
+        if jobs:
+            await self._jobs.catch_up(_CATCH_UP_SECONDS)
         now = time.monotonic()
         self._paid_until[urgency] = max(self._paid_until[urgency], now) + jobs / JOBS_PER_SECOND
         if (pause := self._paid_until[urgency] - now - _SAVED_SECONDS) > 0:

@@ -5,9 +5,10 @@ So each worker also has a row in `shunter_workers`, without which its commits ar
 that row is deleted before any of its jobs is given away.
 """
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from procrastinate.connector import BaseConnector
 from procrastinate.exceptions import ProcrastinateException, UniqueViolation
@@ -55,6 +56,7 @@ class FencedJobs(JobManager):
         self._trusted_until = 0.0
         self._notify: NotificationCallback | None = None
         self._notified = False
+        self._found_nothing = asyncio.Event()
         self._failure: Exception | None = None
 
     def check(self, worker: int) -> None:
@@ -122,6 +124,8 @@ class FencedJobs(JobManager):
                 job = await super().fetch_job(queues, worker_id)
             except UniqueViolation:  # another replica took that lane's other job at the same time
                 continue
+            if job is None:
+                self._found_nothing.set()
             if job or not self._notified:
                 return job
         return None
@@ -140,6 +144,16 @@ class FencedJobs(JobManager):
     async def nudge(self) -> None:
         if self._notify:
             await self._notify(channel="", notification={"type": "job_inserted", "job_id": 0})
+
+    async def catch_up(self, seconds: float) -> None:
+        """Wait, for that long at most, until the worker finds no job that it could take."""
+        if self.worker is None:
+            return
+        self._found_nothing.clear()
+        await self.nudge()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._found_nothing.wait()
 
     async def _database_time(self) -> object:
         return (await self._database.read("SELECT now()"))[0][0]

@@ -66,12 +66,13 @@ class WaitingLanes:
         return lane
 
     def take_in_turn(self, enough: int | None = None) -> dict[str, Queue]:
-        """Remove a lane from every queue, round after round, until there are `enough` or none."""
+        """Remove a lane from each queue in turn, until there are `enough` or none."""
         lanes: dict[str, Queue] = {}
         while self._queues and (enough is None or len(lanes) < enough):
-            for queue in self.queues():
-                lanes[lane := self.take(queue)] = queue
-                self.give_back(lane)
+            queue = next(iter(self._queues))
+            self._queues[queue] = self._queues.pop(queue)  # its next turn is the last
+            lanes[lane := self.take(queue)] = queue
+            self.give_back(lane)
         return lanes
 
     def give_back(self, lane: str) -> bool:

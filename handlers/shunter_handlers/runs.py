@@ -105,9 +105,8 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
     test = ci.test
     if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
-        if test.commit not in (None, test.head) and _may_hide_rerun(ci):
-            await learn(ci, await ci.ctx.repo.runs(head_sha=str(test.commit)))
         await _find_following_runs(ci)
+        await _look_for_reruns(ci)
         test.listed_at = ci.now
         ci.fresh.add("head")
     if "head" in ci.fresh and ci.now >= test.began_at + timing.WEBHOOK_LAG:
@@ -121,11 +120,19 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
                 test.skip_marker = skip_marker(commit.message if commit else "")
 
 
-def _may_hide_rerun(ci: Pass) -> bool:
-    """Whether a dispatched run has ended, and GitHub was not asked about it in this pass."""
-    ended = (each.run for each in ci.tracked if each.dispatched and each.run and each.run.finished)
-    polls = (ci.test.polls.get(run.id, Poll()) for run in ended)
-    return any(max(poll.at, poll.jobs_at) < ci.now for poll in polls)
+async def _look_for_reruns(ci: Pass) -> None:
+    """Have GitHub show every run that has ended. A list saves calls, but it can leave runs out."""
+    commit = ci.test.commit
+    if commit and commit != ci.test.head and len(_ended_and_unread(ci)) > 1:
+        await learn(ci, await ci.ctx.repo.runs(head_sha=commit))
+    for run_id in _ended_and_unread(ci):
+        await read_run(ci, run_id)
+
+
+def _ended_and_unread(ci: Pass) -> list[int]:
+    """Its jobs do not tell: a re-run that waits for its concurrency group has none."""
+    ended = (each.run.id for each in ci.tracked if each.run and each.run.finished)
+    return [run_id for run_id in ended if ci.test.polls.get(run_id, Poll()).at < ci.now]
 
 
 async def _find_following_runs(ci: Pass) -> None:

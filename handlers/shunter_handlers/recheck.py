@@ -9,23 +9,32 @@ from shunter import Context, GitHub, GitHubError, Lane, RateLimited
 from shunter.ci.inbox import Refresh
 from shunter.ci.storage import Storage
 from shunter.ci.translate import run_from
+from shunter.durations import MINUTE
 from shunter.results.verdict import State
 
 _STARTED_BY_HEAD = ("pull_request", "pull_request_target", "push")
 _SHARE_OF_QUOTA, _SHARE_BEYOND_SPARE = 0.2, 0.1
-_FEWEST_REQUESTS, _MOST_REQUESTS = 20, 800  # GitHub allows 900 a minute
+_SHARE_KEPT = 0.05  # for dispatches and `CI`
+# GitHub allows 900 a minute, and each of that minute's sweeps may go over by two.
+_FEWEST_REQUESTS, _MOST_REQUESTS = 20, 500
 
 
 async def recheck_passes(ctx: Context, heads: Mapping[int, str], after: int) -> int:
-    """Go through the open pull requests in turn, from the one past `after`. Returns the last."""
-    storage, left = Storage(ctx.store, ctx.repository.id), _allowance(ctx.github)
-    until = ctx.clock.now() + ctx.services.settings.handler_timeout / 3
+    """Go through the open pull requests in turn, from the one past `after`. Returns the last.
+
+    An installation's sweeps of one minute share an allowance. If there is any, each gets a head.
+    """
+    storage, now = Storage(ctx.store, ctx.repository.id), ctx.clock.now()
+    allowance, spent = _allowance(ctx.github), 0
+    count = f"rechecks/{ctx.repository.installation}/{now // MINUTE:.0f}"
+    timeout = ctx.services.settings.handler_timeout
     for number in sorted(heads, key=lambda number: (number <= after, number)):
-        if left <= 0 or ctx.clock.now() >= until:
+        if spent >= allowance or ctx.clock.now() >= now + timeout / 3:
             break
         lane = Lane.of_pull(ctx.repository.id, number)
         commits = await _passed_commits(storage, lane, heads[number])
-        left -= len(commits)
+        for _ in commits:
+            spent = await ctx.store.increment(count, ttl=MINUTE + timeout)
         try:
             if commits and await _has_new_run(ctx, lane, heads[number], commits):
                 storage.add_to_inbox(lane, Refresh(runs=True, at=ctx.clock.now()))
@@ -62,5 +71,7 @@ def _allowance(github: GitHub) -> float:
     """How many requests to make. They go before platform checks, which take all that is spare."""
     if (quota := github.quota) is None:
         return _MOST_REQUESTS
+    if quota.remaining < quota.limit * _SHARE_KEPT:
+        return 0
     spare = github.spare_calls + quota.limit * _SHARE_BEYOND_SPARE
     return max(min(quota.remaining * _SHARE_OF_QUOTA, spare, _MOST_REQUESTS), _FEWEST_REQUESTS)

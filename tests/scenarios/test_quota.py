@@ -81,7 +81,7 @@ async def test_with_little_quota_the_job_events_of_a_passed_run_stand_in_for_its
     leave_quota(rig, repo, 500, hours=6)
     pull = await finished(rig, repo)
     assert pull.check().title == "4 jobs passed on 2 platforms"
-    assert not rig.github.calls_to("GET */actions/runs/*")
+    assert not rig.github.calls_to("GET */jobs")
     await rig.advance(4 * 24 * HOUR)  # longer than the jobs of an unfinished run are kept
     await say(rig, pull, "/ci why")
     assert not rig.github.calls_to("GET */jobs")
@@ -148,9 +148,11 @@ async def test_with_little_quota_a_late_pass_does_not_hide_a_rerun_that_failed(r
     assert pull.verdicts["CI / windows"] == "failure"
 
 
+@pytest.mark.parametrize("lag", [0, 48 * HOUR])
 @pytest.mark.parametrize("remaining", [5000, 500])
-async def test_a_lost_rerun_of_an_earlier_pass_is_found_before_ci_turns_green(rig, remaining):
+async def test_a_lost_rerun_of_an_earlier_pass_is_found_before_ci_turns_green(rig, remaining, lag):
     repo = await create(rig, plan=BOTH)
+    rig.github.faults.filtered_run_list_lag = lag
     leave_quota(rig, repo, remaining, hours=2)
     repo.set_duration("*", 5)
     repo.set_duration("macos-build", 20 * MINUTE)
@@ -160,6 +162,22 @@ async def test_a_lost_rerun_of_an_earlier_pass_is_found_before_ci_turns_green(ri
     repo.fail_jobs("win-build")
     repo.rerun(pull.runs[states(pull).index("success")])
     await rig.advance(15 * MINUTE)
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+
+
+async def test_a_lost_rerun_that_has_no_jobs_yet_is_found_before_ci_turns_green(rig):
+    one_at_a_time = dispatchable("pull", job("win-build")) + "concurrency: one\n"
+    repo = await create(rig, workflows={"pull.yml": one_at_a_time})
+    repo.set_duration("*", 5 * MINUTE)
+    rig.github.faults.delay_webhooks("workflow_run.completed", 40, times=1)
+    rig.github.faults.drop_webhooks(of_a_rerun)
+    pull = await started(rig, repo)
+    repo.open_pull_request()
+    while states(pull) != ["success"]:
+        await rig.advance(2)
+    repo.fail_jobs("win-build")
+    repo.rerun(pull.runs[0])
+    await rig.advance(HOUR)
     assert pull.check().conclusion == "failure" and not was_ever_green(pull)
 
 
@@ -209,6 +227,33 @@ async def test_with_little_quota_a_sweep_checks_few_passes_and_the_next_goes_on(
     lists = rig.github.calls_to("GET */actions/runs")
     assert list(Counter(call.at for call in lists).values()) == [2, 2, 2]
     assert {call.query["head_sha"] for call in lists} > {pull.head for pull in pulls}
+
+
+async def test_repositories_share_the_calls_for_checking_passes_and_none_is_left_out(
+    rig, monkeypatch
+):
+    monkeypatch.setattr(recheck, "_FEWEST_REQUESTS", 6)
+    repos = [await create(rig, name=f"example/r{n}") for n in range(4)]
+    pulls = [repo.open_pull_request() for repo in repos for _ in range(3)]
+    await rig.finish()
+    leave_quota(rig, repos[0], 500, hours=12)
+    rig.github.calls.clear()
+    await rig.advance(90 * MINUTE)
+    lists = rig.github.calls_to("GET */actions/runs")
+    sweeps = Counter(call.at // MINUTE for call in lists)
+    assert len(sweeps) == 3 and max(sweeps.values()) <= 6 + 2 * len(repos)
+    assert {call.query["head_sha"] for call in lists} > {pull.head for pull in pulls}
+
+
+async def test_a_sweep_leaves_the_last_of_the_quota_to_dispatches(rig):
+    repo = await create(rig)
+    await finished(rig, repo)
+    leave_quota(rig, repo, 200, hours=12)
+    repo.open_pull_request().close()  # a reply tells of the quota
+    await rig.advance(MINUTE)
+    rig.github.calls.clear()
+    await rig.advance(HOUR)
+    assert rig.github.calls_to("GET */pulls") and not rig.github.calls_to("GET */actions/runs")
 
 
 async def test_sweeps_are_spread_and_then_keep_their_half_hour(rig, monkeypatch):

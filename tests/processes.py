@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-_PATIENCE = 90
+_PATIENCE = 240  # the demo plays its first hours in 90 seconds on a busy machine
 
 
 class Process:
@@ -69,6 +69,8 @@ async def started(*command, **options):
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
+            # A shell's background job ignores Ctrl-C, and so would its children.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             **options,
         )
     )

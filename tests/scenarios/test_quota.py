@@ -82,6 +82,7 @@ async def test_with_little_quota_the_job_events_of_a_passed_run_stand_in_for_its
     pull = await finished(rig, repo)
     assert pull.check().title == "4 jobs passed on 2 platforms"
     assert not rig.github.calls_to("GET */jobs")
+    assert len(rig.github.calls_to("GET */actions/runs/*")) == 1  # the look for a re-run
     await rig.advance(4 * 24 * HOUR)  # longer than the jobs of an unfinished run are kept
     await say(rig, pull, "/ci why")
     assert not rig.github.calls_to("GET */jobs")

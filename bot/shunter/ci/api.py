@@ -97,12 +97,14 @@ class CI:
         self._ctx.store.wake(str(lane))
 
     def job_changed(self, workflow_job: models.WorkflowJob) -> None:
-        job = job_from(workflow_job)
+        job, lane, now = job_from(workflow_job), self._ctx.lane, self._ctx.clock.now()
         self._storage.note_job(job)
-        self._fleets.note_job(job, self._ctx.lane, self._ctx.clock.now())
+        self._fleets.note_job(job, lane, now)
         # A re-run announces itself only by its jobs, and takes back the verdict before it.
-        urgent = job.failed or (job.attempt > 1 and job.status == "queued")
-        self._ctx.wake(after=timing.COALESCE_URGENT if urgent else timing.COALESCE)
+        if job.failed or (job.attempt > 1 and job.status == "queued"):
+            self._ctx.wake(after=timing.COALESCE_URGENT)
+        else:
+            self._ctx.store.wake(str(lane), timing.staggered(str(lane), now, *timing.COALESCE))
 
     async def rollout_changed(self, issue: int) -> bool:
         """Read that issue's first comment again, if it is a rollout. Returns whether it is."""

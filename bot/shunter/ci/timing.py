@@ -1,5 +1,7 @@
 """How long a pass waits for things, in seconds."""
 
+from zlib import crc32
+
 from shunter.durations import MINUTE
 
 # A request that got no clear answer may have acted. It is not repeated within this time.
@@ -20,9 +22,16 @@ FORCE_CANCEL = 10 * MINUTE
 FRESH_PLAN = 10 * MINUTE
 # Open pull requests and merge groups are compared with GitHub's list this often.
 SWEEP = 30 * MINUTE
-# Job events are gathered for this long before the checks are updated.
-COALESCE = MINUTE
+# Job events are gathered for this long, at least and at most, before the checks are updated.
+COALESCE = (10.0, MINUTE)
 COALESCE_URGENT = 2.0
+
+
+def staggered(name: str, now: float, shortest: float, longest: float) -> float:
+    """When a wait ends. Each name has moments of its own, so that timers set together end apart."""
+    period = longest - shortest
+    offset = crc32(name.encode()) / 2**32 * period
+    return ((now + shortest - offset) // period + 1) * period + offset
 
 
 def backoff(waited: float, shortest: float, longest: float) -> float:

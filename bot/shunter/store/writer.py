@@ -12,7 +12,7 @@ from shunter.store.database import Database, LeaseLost, Row, Statement, StoreErr
 from shunter.store.queues import Queue, Urgency, current_lease
 
 _GATHER_SECONDS = 0.008  # of real time
-_GATHER_WRITES = 24
+_GATHER_WEBHOOKS = 16
 
 
 class Write(Struct, eq=False):
@@ -23,7 +23,7 @@ class Write(Struct, eq=False):
     due: float = math.inf  # a time at which to look at the timers
     worker: int | None = None
     result: asyncio.Future[list[Row]] | None = None
-    can_wait: bool = False  # a few milliseconds, for others to share its commit
+    can_wait: bool = False  # a webhook that can spare a few milliseconds, to share its commit
 
 
 class Writer:
@@ -40,6 +40,7 @@ class Writer:
         self._task: asyncio.Task[None] | None = None
         self._closed = False
         self._gathered = asyncio.Event()
+        self._webhooks = 0  # among the pending writes, and able to wait
         self.batch = 0  # changes whenever the pending writes are taken
         self.failure: StoreError | None = None  # of the latest commit
         self.installation_of: Callable[[str], int] = lambda lane: 0
@@ -65,7 +66,8 @@ class Writer:
         write.result = asyncio.get_running_loop().create_future()
         self.later(write)
         self._start()
-        if not write.can_wait or len(self._pending) >= _GATHER_WRITES:
+        self._webhooks += write.can_wait
+        if self._webhooks >= _GATHER_WEBHOOKS or not (write.can_wait or _is_for_job_events()):
             self._gathered.set()
         return write.result
 
@@ -104,7 +106,7 @@ class Writer:
     async def _drain(self) -> None:
         try:
             while self._pending:
-                batch, self._pending = self._pending, []
+                batch, self._pending, self._webhooks = self._pending, [], 0
                 self.batch += 1
                 self._gathered.clear()
                 await self._commit(batch)
@@ -116,7 +118,7 @@ class Writer:
 
     async def _gather(self) -> None:
         """If webhooks came during a commit, more are coming, and a commit costs more than one."""
-        if not self._gathered.is_set() and any(write.can_wait for write in self._pending):
+        if not self._gathered.is_set() and self._webhooks:
             timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._gathered.set)
             await self._gathered.wait()
             timer.cancel()
@@ -169,3 +171,8 @@ class Writer:
     def _forget(self, write: Write) -> None:
         if write.key is not None and self._unwritten.get(write.key) is write:
             del self._unwritten[write.key]
+
+
+def _is_for_job_events() -> bool:
+    lease = current_lease.get()
+    return lease is not None and lease.queue.urgency is Urgency.PROGRESS

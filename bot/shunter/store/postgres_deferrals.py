@@ -25,7 +25,7 @@ _LOGGER = logging.getLogger("shunter.store")
 # In real time, for each replica and urgency. PyTorch's busiest hour has under 20 webhooks a second.
 JOBS_PER_SECOND = 50
 _SAVED_SECONDS = 4.0  # of that rate, which a burst may spend at once
-_ROUND = 10  # lanes
+_ROUND = 3  # lanes. A dispatch shares the process with their turns
 _CATCH_UP_SECONDS = 2.0  # then a round goes anyway, as others may keep the queue full
 
 

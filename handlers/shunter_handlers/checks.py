@@ -66,7 +66,7 @@ async def confirm(ci: Pass) -> None:
         ci.wake_at(test.confirm_after)
         return
     if not was_confirmed:
-        ci.require("change", "head")
+        ci.require("change", "head", "reruns")
     test.confirmed = True
 
 

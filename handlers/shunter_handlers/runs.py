@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from shunter import App, Context, NotFound, Pass, WorkflowJobEvent, WorkflowRunEvent
 from shunter.ci import timing
 from shunter.ci.rules.polling import next_listing, next_poll, skip_marker
+from shunter.ci.rules.replaced import could_count_again
 from shunter.ci.rules.tracking import deadline, long_queued, replaceable_until
 from shunter.ci.rules.unlisted import can_skip_list
+from shunter.ci.rules.watching import watched_runs
 from shunter.ci.state import Poll
 from shunter.ci.translate import job_from, run_from
 from shunter.durations import HOUR
@@ -38,6 +40,8 @@ async def read(ci: Pass) -> None:
     earlier_errors, everything = len(ci.errors), ci.must_read("runs")
     with ci.independently():
         await _find_watched_runs(ci, everything or ci.must_read("head"))
+        if everything or ci.must_read("reruns"):
+            await _look_for_reruns(ci, may_list=not everything and _is_sparing(ci))
     seen: set[str] = set()
     # What one run skipped can make an older one count too.
     while unseen := [each for each in ci.tracked if each.key not in seen]:
@@ -49,7 +53,8 @@ async def read(ci: Pass) -> None:
     ci.wake_at(_next_listing(ci))
     polls = (_next_poll(ci, each) for each in ci.tracked)
     ci.wake_at(*(max(when, ci.now + 10.0) for when in polls if when is not None))
-    if len(ci.errors) > earlier_errors and (everything or ci.must_read("head")):
+    is_required = everything or ci.must_read("head") or ci.must_read("reruns")
+    if len(ci.errors) > earlier_errors and is_required:
         raise ci.errors.pop()
     if everything:
         ci.fresh.add("runs")
@@ -59,7 +64,9 @@ async def learn(ci: Pass, listed: Iterable[models.WorkflowRun]) -> None:
     """Record runs that the API has shown."""
     for run in map(run_from, listed):
         known = ci.facts.runs.get(run.id)
-        if known is None or (run != known and run.rank >= known.rank):
+        if known is not None and run.rank < known.rank:
+            continue
+        if run != known:
             polled_events.found_run(ci, known, run)
             ci.facts.runs[run.id] = run
             ci.storage.note_run(run)
@@ -69,7 +76,10 @@ async def learn(ci: Pass, listed: Iterable[models.WorkflowRun]) -> None:
 
 
 async def read_run(ci: Pass, run_id: int) -> None:
-    if run := await ci.ctx.repo.run(run_id):
+    run = await ci.ctx.repo.run(run_id)
+    ci.runs_read.add(run_id)
+    _note_poll(ci, run_id, at=ci.now)
+    if run:
         await learn(ci, [run])
     else:
         await _forget_if_deleted(ci, run_id)
@@ -106,7 +116,6 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
     if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
         await _find_following_runs(ci)
-        await _look_for_reruns(ci)
         test.listed_at = ci.now
         ci.fresh.add("head")
     if "head" in ci.fresh and ci.now >= test.began_at + timing.WEBHOOK_LAG:
@@ -120,19 +129,27 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
                 test.skip_marker = skip_marker(commit.message if commit else "")
 
 
-async def _look_for_reruns(ci: Pass) -> None:
-    """Have GitHub show every run that has ended. A list saves calls, but it can leave runs out."""
-    commit = ci.test.commit
-    if commit and commit != ci.test.head and len(_ended_and_unread(ci)) > 1:
+async def _look_for_reruns(ci: Pass, *, may_list: bool) -> None:
+    """Read each run that has ended. Its jobs do not tell: a re-run that has to wait has none.
+
+    A list saves calls, but it comes from a search index, which can be days behind.
+    """
+    unread, commit = _ended(ci) - ci.runs_read, ci.test.commit
+    if may_list and commit and commit != ci.test.head and len(unread - _just_shown(ci)) > 1:
         await learn(ci, await ci.ctx.repo.runs(head_sha=commit))
-    for run_id in _ended_and_unread(ci):
+    for run_id in sorted(unread - _just_shown(ci) if may_list else unread):
         await read_run(ci, run_id)
+    ci.fresh.add("reruns")
 
 
-def _ended_and_unread(ci: Pass) -> list[int]:
-    """Its jobs do not tell: a re-run that waits for its concurrency group has none."""
-    ended = (each.run.id for each in ci.tracked if each.run and each.run.finished)
-    return [run_id for run_id in ended if ci.test.polls.get(run_id, Poll()).at < ci.now]
+def _ended(ci: Pass) -> set[int]:
+    counted = {each.run.id for each in ci.tracked if each.run and each.run.finished}
+    watched = watched_runs(ci.change, ci.test, ci.facts, ci.config)
+    return counted | could_count_again(watched, ci.facts)
+
+
+def _just_shown(ci: Pass) -> set[int]:
+    return {run_id for run_id, poll in ci.test.polls.items() if poll.at >= ci.now}
 
 
 async def _find_following_runs(ci: Pass) -> None:
@@ -184,8 +201,7 @@ async def _poll(ci: Pass, tracked: TrackedRun, run_id: int, everything: bool) ->
     if may_skip and can_skip_list(tracked, ci.test, ci.planned_config, ci.now):
         await _skip_list(ci, run_id)
         return
-    just_listed = ci.test.polls.get(run_id, Poll()).at == ci.now and "head" in ci.fresh
-    if not just_listed and (everything or not just_ended):
+    if run_id not in ci.runs_read and (everything or not just_ended):
         await read_run(ci, run_id)
     if (run := ci.facts.runs.get(run_id)) is None:
         return

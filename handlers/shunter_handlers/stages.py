@@ -46,7 +46,7 @@ async def cancel_on_failure(ci: Pass) -> None:
     ]
     if not causes or test.override or ci.change.kind == "push":
         return
-    ci.require("change", "head")
+    ci.require("change", "head", "reruns")
     victims = stages.to_cancel(_others(ci, causes), causes)
     test.cancelled_for += filter(None, map(stages.attempt_of, causes))
     reason = f"because {causes[0].workflow} failed"

@@ -39,8 +39,9 @@ if TYPE_CHECKING:
 
 Step = Callable[["Pass"], Awaitable[None]]
 # What a step can ask to have read from GitHub in this very pass: the pull request, the inputs of
-# its plan, the access of its people, the list of runs on its head, or each of its runs.
-Reading = Literal["change", "plan", "trust", "head", "runs"]
+# its plan, the access of its people, the list of runs on its head, the runs that have ended and
+# may have been run again, or each of its runs.
+Reading = Literal["change", "plan", "trust", "head", "reruns", "runs"]
 
 
 class _StartOver(BaseException):
@@ -66,6 +67,7 @@ class Pass:
         if any(map(needs_runs, inbox)):
             self.required.add("runs")
         self.fresh: set[Reading] = set()
+        self.runs_read: set[int] = set()  # by their id, in this pass
         self.errors: list[Exception] = []
         self.failed = False  # a step of `observe` or `decide` raised
         self.next_pass: float | None = None

@@ -68,7 +68,11 @@ class GitHub(GitHubAPI):
     @property
     def spare_calls(self) -> float:
         """How many calls the rest of this hour can do without. Below zero, it is short of them."""
-        return self._transport.limits.spare_calls(self._transport.clock.now())
+        return self.calls_for(Priority.LOW)
+
+    def calls_for(self, priority: Priority) -> float:
+        """How many calls are left before those that are kept for higher priorities."""
+        return self._transport.limits.spare_calls(self._transport.clock.now(), priority)
 
     @property
     def thrifty(self) -> bool:

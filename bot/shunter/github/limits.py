@@ -38,7 +38,11 @@ class _Reserve(NamedTuple):
     calls_per_hour_left: float = 0.0  # until the quota's reset
 
 
-_RESERVES = {Priority.HIGH: _Reserve(0.1, 0.05), Priority.LOW: _Reserve(0.25, 0.2, 0.76)}
+_RESERVES = {
+    Priority.ESSENTIAL: _Reserve(0.0, 0.0),
+    Priority.HIGH: _Reserve(0.1, 0.05),
+    Priority.LOW: _Reserve(0.25, 0.2, 0.76),
+}
 _QUOTA_LOW = _Reserve(0.1, 0.2)
 
 
@@ -109,9 +113,9 @@ class Limits:
     def quota_low(self, now: float) -> bool:
         return not self._has(_QUOTA_LOW, now)
 
-    def spare_calls(self, now: float) -> float:
-        """How many calls the rest of this hour can do without. Below zero, it is short of them."""
-        return self._calls_above(_RESERVES[Priority.LOW], now)
+    def spare_calls(self, now: float, priority: Priority = Priority.LOW) -> float:
+        """How many calls what matters more can do without. Below zero, it is short of them."""
+        return self._calls_above(_RESERVES[priority], now)
 
     def _has(self, reserve: _Reserve, now: float) -> bool:
         if max(self._everything.until, self._writes.until) > now:

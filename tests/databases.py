@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -22,7 +22,11 @@ def fresh_postgres_url():
         try:
             yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schema}"
         finally:
-            connection.execute(f"DROP SCHEMA {schema} CASCADE")
+            # A fixture that outlives this one may still have a server writing there.
+            for _ in range(3):
+                with suppress(psycopg.errors.DeadlockDetected):
+                    connection.execute(f"DROP SCHEMA {schema} CASCADE")
+                    break
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from shunter.ci.state import Poll
 from shunter.ci.translate import job_from, run_from
 from shunter.durations import HOUR
 from shunter.github import models
+from shunter.results.facts import Run
 from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State
 from shunter_handlers import cost, polled_events
@@ -116,6 +117,9 @@ async def _find_watched_runs(ci: Pass, required: bool) -> None:
     if "head" not in ci.fresh and (required or ci.is_due(_next_listing(ci))):
         await learn(ci, await ci.ctx.repo.runs(head_sha=test.head))
         await _find_following_runs(ci)
+        for run in _replaceable(ci):  # by its own re-run too, which a list can leave out
+            if run.id not in _just_shown(ci):
+                await read_run(ci, run.id)
         test.listed_at = ci.now
         ci.fresh.add("head")
     if "head" in ci.fresh and ci.now >= test.began_at + timing.WEBHOOK_LAG:
@@ -134,11 +138,13 @@ async def _look_for_reruns(ci: Pass, *, may_list: bool) -> None:
 
     A list saves calls, but it comes from a search index, which can be days behind.
     """
-    unread, commit = _ended(ci) - ci.runs_read, ci.test.commit
-    if may_list and commit and commit != ci.test.head and len(unread - _just_shown(ci)) > 1:
+    commit = ci.test.commit
+    if may_list and commit and commit != ci.test.head and len(_ended(ci) - _just_shown(ci)) > 1:
         await learn(ci, await ci.ctx.repo.runs(head_sha=commit))
-    for run_id in sorted(unread - _just_shown(ci) if may_list else unread):
-        await read_run(ci, run_id)
+    # A run that turns out to be deleted can make an older one count.
+    while unread := _ended(ci) - ci.runs_read - (_just_shown(ci) if may_list else set()):
+        for run_id in sorted(unread):
+            await read_run(ci, run_id)
     ci.fresh.add("reruns")
 
 
@@ -165,15 +171,16 @@ def _missing(ci: Pass) -> list[TrackedRun]:
     return [each for each in ci.tracked if not (each.dispatched or each.run or each.cancelled_by)]
 
 
+def _replaceable(ci: Pass) -> list[Run]:
+    """The runs that have ended without a pass, and wait a minute for another to replace them."""
+    pending = (each.tracked for each in ci.verdict.results if each.state is State.PENDING)
+    return [each.run for each in pending if each.run and each.finished and each.may_be_replaced]
+
+
 def _next_listing(ci: Pass) -> float | None:
     """When to list the runs on the head, for one that is missing or that may replace another."""
-    test, results = ci.test, ci.verdict.results
-    doubtful = (each.tracked for each in results if each.state is State.PENDING)
-    times = [
-        replaceable_until(each.run, test)
-        for each in doubtful
-        if each.run and each.finished and each.may_be_replaced
-    ]
+    test = ci.test
+    times = [replaceable_until(run, test) for run in _replaceable(ci)]
     if _missing(ci):
         when = next_listing(test, ci.config.timeout, announced=ci.head_seen is not None)
         # Past the timeout there is no timer, but an event is worth a listing: facts may expire.

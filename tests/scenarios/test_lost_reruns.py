@@ -81,6 +81,10 @@ async def beside_a_slow_workflow(rig, jobs, remaining=5000):
     return repo
 
 
+def first_tests(pull):
+    return min((run for run in pull.runs if "tests.yml" in run.workflow), key=lambda run: run.id)
+
+
 @pytest.mark.parametrize("remaining", [5000, 500])
 async def test_a_rerun_counts_if_its_run_passed_a_job_that_newer_ones_skipped(rig, remaining):
     repo = await beside_a_slow_workflow(rig, SKIPS_ON_LABELS, remaining)
@@ -133,6 +137,53 @@ async def test_a_rerun_counts_though_an_earlier_pass_stood_in_for_its_run(rig, r
     await rig.advance(HOUR)
     assert second.state == "failure"
     assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+
+
+@pytest.mark.parametrize("remaining", [5000, 500])
+async def test_a_rerun_counts_though_another_pull_request_of_the_branch_passed(rig, remaining):
+    repo = await beside_a_slow_workflow(rig, job("test"), remaining)
+    repo.create_branch("release")
+    pull = repo.open_pull_request()
+    await rig.advance(20)
+    first = first_tests(pull)
+    repo.open_pull_request(base="release", branch=pull.branch, head=pull.head)
+    repo.cancel_run(first)
+    await rig.advance(5 * MINUTE)
+    repo.fail_jobs("test")
+    repo.rerun(first)
+    await rig.advance(HOUR)
+    assert first.state == "failure"
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+
+
+@pytest.mark.parametrize("remaining", [5000, 500])
+async def test_a_rerun_counts_once_the_run_that_replaced_it_is_deleted(rig, remaining):
+    repo = await beside_a_slow_workflow(rig, job("test"), remaining)
+    pull = repo.open_pull_request()
+    await rig.advance(3 * MINUTE)
+    first = first_tests(pull)
+    pull.label("triaged")
+    await rig.advance(3 * MINUTE)
+    del repo._repo.runs[max(run.id for run in pull.runs)]
+    repo.fail_jobs("test")
+    repo.rerun(first)
+    await rig.advance(HOUR)
+    assert first.state == "failure"
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+
+
+@pytest.mark.parametrize("remaining", [5000, 500])
+async def test_a_rerun_right_after_a_cancel_is_waited_for(rig, remaining):
+    repo = await beside_a_slow_workflow(rig, job("test"), remaining)
+    repo.set_duration("test", 5 * MINUTE)
+    pull = repo.open_pull_request()
+    await rig.advance(3 * MINUTE)
+    first = first_tests(pull)
+    repo.cancel_run(first)
+    await rig.advance(20)
+    repo.rerun(first)
+    await rig.advance(HOUR)
+    assert pull.check().conclusion == "success"
 
 
 async def test_each_repository_gets_the_sweeps_calls_that_its_green_heads_ask_for(rig):

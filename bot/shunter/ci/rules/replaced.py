@@ -19,7 +19,10 @@ def could_count_again(seen: Iterable[tuple[str, Run]], facts: RunFacts) -> set[i
 
 
 def _not_outdone(newest_first: Iterable[Run], facts: RunFacts) -> Iterator[Run]:
-    """Each job's last run, and cancelled runs, back to a run that left nothing out."""
+    """Each job's last run, and cancelled runs, back to a run that left nothing out.
+
+    On a shared branch that run may be another pull request's, and outdoes none.
+    """
     ran: set[str] = set()
     cancelled = 0
     for run in newest_first:
@@ -33,6 +36,7 @@ def _not_outdone(newest_first: Iterable[Run], facts: RunFacts) -> Iterator[Run]:
         own = {job.name for job in jobs if not job.skipped and job.conclusion != "cancelled"}
         if own - ran:
             yield run
-        if details.listed_attempt >= run.attempt and own == {job.name for job in jobs}:
+        is_whole = details.listed_attempt >= run.attempt and own == {job.name for job in jobs}
+        if is_whole and not facts.shares_branch:
             return
         ran |= own

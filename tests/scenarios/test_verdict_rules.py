@@ -9,6 +9,7 @@ from tests.scenarios.project import (
     HOUR,
     LINT,
     MINUTE,
+    create,
     dispatchable,
     finished,
     install,
@@ -285,14 +286,34 @@ async def test_a_persons_cancel_ends_with_a_newer_run(rig):
     assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
 
 
-async def test_a_persons_cancel_is_not_made_good_by_an_earlier_run(rig):
+@pytest.mark.parametrize("new_base", [False, True])
+async def test_a_persons_cancel_is_not_made_good_by_an_earlier_run(rig, new_base):
     repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
     pull = await finished(rig, repo)
     pull.label("bug")
     await rig.advance(30)
     await say(rig, pull, "/ci cancel")
     await rig.finish()
+    if new_base:
+        repo.create_branch("release")
+        pull.retarget("release")
+        await rig.finish()
     assert pull.check().conclusion == "cancelled"
+    await say(rig, pull, "/ci retry")
+    await rig.finish()
+    assert pull.check().conclusion == "success"
+
+
+async def test_a_new_base_starts_a_dispatched_workflow_that_a_person_had_cancelled(rig):
+    repo = await create(rig)
+    repo.create_branch("release")
+    pull = repo.open_pull_request()
+    await rig.advance(2 * MINUTE)
+    await say(rig, pull, "/ci cancel")
+    await rig.finish()
+    pull.retarget("release")
+    await rig.finish()
+    assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
 
 
 # 4 and 5. Harmless failures, and no conclusion before they are known to be

@@ -51,6 +51,12 @@ def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: 
         test.retargeted, test.approved_by = True, ended.approved_by
         test.history = ended.history
         test.requested, test.requested_inputs = ended.requested, ended.requested_inputs
+        # A watched run, whose key is `event:workflow`, still counts. So does a person's cancel.
+        test.user_cancels = {
+            key: cancel
+            for key, cancel in ended.user_cancels.items()
+            if ":" in key and cancel.run_id and not cancel.automatic
+        }
     else:
         test.pushed = any(head != change.head for head in heads)
     return test

@@ -274,3 +274,19 @@ def test_the_judge_uses_nothing_of_the_bot():
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     assert {name for name in imports if name.startswith("shunter")} == {"shunter.simulator"}
+
+
+async def test_a_retry_that_lifts_a_cancel_earns_the_earlier_pass(shunter_rig):
+    play = Play(shunter_rig)
+    author = await play.open(area="docs", wait=5 * MINUTE)
+    author.close()
+    await play.wait(10 * MINUTE)
+    author.reopen()
+    await play.wait(5)
+    author.say("cancel")
+    await play.wait(HOUR)
+    assert author.pull.verdicts["CI"] == "cancelled"
+    author.press("retry")
+    await play.wait(HOUR)
+    assert author.pull.verdicts["CI"] == "success"
+    assert not judge(play.record)

@@ -85,20 +85,24 @@ def first_tests(pull):
     return min((run for run in pull.runs if "tests.yml" in run.workflow), key=lambda run: run.id)
 
 
+async def assert_a_failing_rerun_blocks(rig, repo, pull, run):
+    repo.fail_jobs("test")
+    repo.rerun(run)
+    await rig.advance(HOUR)
+    assert run.state == "failure"
+    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+
+
 @pytest.mark.parametrize("remaining", [5000, 500])
 async def test_a_rerun_counts_if_its_run_passed_a_job_that_newer_ones_skipped(rig, remaining):
     repo = await beside_a_slow_workflow(rig, SKIPS_ON_LABELS, remaining)
     pull = repo.open_pull_request()
     await rig.advance(5 * MINUTE)
-    first = pull.runs[states(pull).index("success")]
+    first = first_tests(pull)
     for label in ("triaged", "docs"):
         pull.label(label)
         await rig.advance(3 * MINUTE)
-    repo.fail_jobs("test")
-    repo.rerun(first)
-    await rig.advance(HOUR)
-    assert first.state == "failure"
-    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+    await assert_a_failing_rerun_blocks(rig, repo, pull, first)
 
 
 @pytest.mark.parametrize(
@@ -132,11 +136,7 @@ async def test_a_rerun_counts_though_an_earlier_pass_stood_in_for_its_run(rig, r
     second = max(pull.runs, key=lambda run: run.id)
     repo.cancel_run(second)
     await rig.advance(5 * MINUTE)
-    repo.fail_jobs("test")
-    repo.rerun(second)
-    await rig.advance(HOUR)
-    assert second.state == "failure"
-    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+    await assert_a_failing_rerun_blocks(rig, repo, pull, second)
 
 
 @pytest.mark.parametrize("remaining", [5000, 500])
@@ -149,11 +149,7 @@ async def test_a_rerun_counts_though_another_pull_request_of_the_branch_passed(r
     repo.open_pull_request(base="release", branch=pull.branch, head=pull.head)
     repo.cancel_run(first)
     await rig.advance(5 * MINUTE)
-    repo.fail_jobs("test")
-    repo.rerun(first)
-    await rig.advance(HOUR)
-    assert first.state == "failure"
-    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+    await assert_a_failing_rerun_blocks(rig, repo, pull, first)
 
 
 @pytest.mark.parametrize("remaining", [5000, 500])
@@ -165,11 +161,7 @@ async def test_a_rerun_counts_once_the_run_that_replaced_it_is_deleted(rig, rema
     pull.label("triaged")
     await rig.advance(3 * MINUTE)
     del repo._repo.runs[max(run.id for run in pull.runs)]
-    repo.fail_jobs("test")
-    repo.rerun(first)
-    await rig.advance(HOUR)
-    assert first.state == "failure"
-    assert pull.check().conclusion == "failure" and not was_ever_green(pull)
+    await assert_a_failing_rerun_blocks(rig, repo, pull, first)
 
 
 @pytest.mark.parametrize("remaining", [5000, 500])

@@ -355,6 +355,26 @@ async def test_stop_lets_a_running_handler_finish_and_keeps_the_rest(node):
     assert done == [1, 2]
 
 
+async def test_idle_returns_when_the_server_stops_while_it_waits_for_the_disk(node, monkeypatch):
+    await node.start()
+    flush, flushing, stopped = node.store.flush, asyncio.Event(), asyncio.Event()
+
+    async def slow_once():
+        if not flushing.is_set():
+            flushing.set()
+            await stopped.wait()
+        await flush()
+
+    monkeypatch.setattr(node.store, "flush", slow_once)
+    idle = asyncio.create_task(node.server.idle())
+    await flushing.wait()
+    await node.server.stop()
+    stopped.set()
+    await asyncio.sleep(0)
+    assert idle.done()
+    assert idle.result() is None
+
+
 async def test_a_wake_that_is_interrupted_runs_again(node):
     started, calls = asyncio.Event(), []
 

@@ -86,9 +86,7 @@ class Scheduler:
         while not self._stopping.is_set():
             with suppress(StoreError):
                 await self._store.flush()
-            self._idle_waiters.append(settled := asyncio.get_running_loop().create_future())
-            self.poke()
-            await settled
+            await self._turns_ended()
             if self._resume_at < math.inf or self._stopping.is_set():
                 return
             if self._store.writer.busy and not self._store.writer.failure:
@@ -226,6 +224,12 @@ class Scheduler:
     def _on_alarm(self) -> None:
         self._alarm = None
         self.poke()
+
+    async def _turns_ended(self) -> None:
+        if not self._stopping.is_set():  # `stop` may have released the waiters for the last time
+            self._idle_waiters.append(ended := asyncio.get_running_loop().create_future())
+            self.poke()
+            await ended
 
     def _release_idle_waiters(self) -> None:
         waiters, self._idle_waiters = self._idle_waiters, []

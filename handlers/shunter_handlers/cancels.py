@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from shunter import App, Call, Context, NotFound, Pass, Refused
 from shunter.ci import timing
 from shunter.ci.inbox import Cancel, Denied
+from shunter.ci.rules.heads import check_cancel
 from shunter.ci.rules.names import Selection, jobs_named
 from shunter.ci.rules.requests import named_runs
 from shunter.ci.state import PendingCancel, UserCancel
@@ -24,6 +25,7 @@ async def cancel_command(call: Call, ctx: Context) -> None:
 
 
 def cancel(ci: Pass, request: Cancel) -> None:
+    check_cancel(request.origin, ci.test)
     verdict = ci.verdict
 
     def is_running(selection: Selection) -> bool:

@@ -4,8 +4,8 @@ from shunter import App, Call, Context, Pass, Refusal
 from shunter.ci import fleet_messages, messages
 from shunter.ci.inbox import Explain, HeadSeen, Override, Refresh, Retry, Start
 from shunter.ci.rules.failover import stuck_runs, stuck_warning
+from shunter.ci.rules.heads import check_override
 from shunter.ci.rules.plan import held_back_as_draft, unplanned
-from shunter.ci.rules.trust import check_override
 from shunter.fleet.fleets import fallback_fleet
 from shunter.markdown import text
 from shunter.results.checks import OVERALL, OVERALL_FOR_SIDE_BRANCH, Check, Report

@@ -17,6 +17,7 @@ from tests.scenarios.project import (
     native,
     path,
     say,
+    started,
     states,
     was_ever_green,
     watch,
@@ -299,9 +300,22 @@ async def test_a_persons_cancel_is_not_made_good_by_an_earlier_run(rig, new_base
         pull.retarget("release")
         await rig.finish()
     assert pull.check().conclusion == "cancelled"
-    await say(rig, pull, "/ci retry")
+    retry = await say(rig, pull, "/ci retry")
+    assert (retry.reacted, pull.check().conclusion) == (["eyes", "rocket"], None)
     await rig.finish()
-    assert pull.check().conclusion == "success"
+    assert (states(pull), pull.check().conclusion) == (["success", "success"], "success")
+
+
+async def test_a_newer_run_takes_over_from_the_retry_of_a_cancelled_one(rig):
+    repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
+    pull = await started(rig, repo)
+    await say(rig, pull, "/ci cancel")
+    await rig.finish()
+    rig.github.faults.fail("POST */rerun*", 502, times=None)
+    await say(rig, pull, "/ci retry")
+    pull.label("bug")
+    await rig.finish()
+    assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
 
 
 async def test_a_new_base_starts_a_dispatched_workflow_that_a_person_had_cancelled(rig):

@@ -148,7 +148,7 @@ def _is_moot(tracked: TrackedRun, newest: TrackedRun, keys: _Keys) -> bool:
 def _is_made_good(
     cancelled: TrackedRun, counted: Sequence[TrackedRun], ran: Collection[str], keys: _Keys
 ) -> bool:
-    if cancelled.cancelled_by or not counted:
+    if cancelled.cancelled_by or cancelled.retrying or not counted:
         return False
     if not all(each.finished for each in counted):
         return True  # until they have ended, they keep `CI` from passing themselves

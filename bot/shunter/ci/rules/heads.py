@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from shunter.ci.inbox import Denied, Origin
 from shunter.ci.state import Change, HeadTest, Moment
+from shunter.markdown import code
 from shunter.results.checks import digest
 
 _KEPT_MOMENTS = 20
@@ -60,6 +62,27 @@ def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: 
     else:
         test.pushed = any(head != change.head for head in heads)
     return test
+
+
+def check_override(origin: Origin | None, test: HeadTest) -> None:
+    """Raises `Denied` if the comment may be older than the head. GitHub counts whole seconds."""
+    at = origin.at if origin else None
+    if at is not None and (at <= test.head_since if test.pushed else at < test.head_since):
+        raise _overtaken("override", test)
+
+
+def check_cancel(origin: Origin | None, test: HeadTest) -> None:
+    """Raises `Denied` if a push came after the comment. In a tie, cancelling is safer."""
+    at = origin.at if origin else None
+    if at is not None and test.pushed and at < test.head_since:
+        raise _overtaken("cancel", test)
+
+
+def _overtaken(command: str, test: HeadTest) -> Denied:
+    return Denied(
+        "The pull request changed around the time of your comment. "
+        f"The head is {code(test.head)}. Comment again if the {command} is meant for it."
+    )
 
 
 def with_moment(

@@ -82,13 +82,3 @@ def check_approval(sha: str, origin: Origin | None, test: HeadTest, heads: Seque
     too_early = origin is not None and origin.at is not None and origin.at < test.head_since
     if sha != head and (ambiguous or too_early):
         raise Denied(f"{code(sha)} could also mean an earlier head. {remedy}")
-
-
-def check_override(origin: Origin | None, test: HeadTest) -> None:
-    """Raises `Denied` if the comment may be older than the head. GitHub counts whole seconds."""
-    at = origin.at if origin else None
-    if at is not None and (at <= test.head_since if test.pushed else at < test.head_since):
-        raise Denied(
-            "The pull request changed around the time of your comment. "
-            f"The head is {code(test.head)}. Comment again if the override is meant for it."
-        )

@@ -276,8 +276,9 @@ def test_the_judge_uses_nothing_of_the_bot():
     assert {name for name in imports if name.startswith("shunter")} == {"shunter.simulator"}
 
 
-async def test_a_retry_that_lifts_a_cancel_earns_the_earlier_pass(shunter_rig):
+async def test_an_earlier_pass_stands_in_if_github_refuses_the_retry_of_a_cancel(shunter_rig):
     play = Play(shunter_rig)
+    play.faults.fail("POST */rerun*", 403, times=None, message="This run cannot be retried")
     author = await play.open(area="docs", wait=5 * MINUTE)
     author.close()
     await play.wait(10 * MINUTE)
@@ -289,4 +290,32 @@ async def test_a_retry_that_lifts_a_cancel_earns_the_earlier_pass(shunter_rig):
     author.press("retry")
     await play.wait(HOUR)
     assert author.pull.verdicts["CI"] == "success"
+    assert not judge(play.record)
+
+
+async def test_a_retry_may_only_lift_the_cancel_of_a_run_that_passed_all_the_same(shunter_rig):
+    play = Play(shunter_rig)
+    author = await play.open(area="docs", wait=65)
+    play.faults.fail("POST */cancel", 502, times=None)
+    author.say("cancel")
+    await play.wait(HOUR)
+    assert [run.conclusion for run in author.pull.runs] == ["success"]
+    assert author.pull.verdicts["CI"] == "cancelled"
+    author.say("retry")
+    await play.wait(HOUR)
+    assert (author.pull.verdicts["CI"], author.pull.runs[0].attempt) == ("success", 1)
+    assert not judge(play.record)
+
+
+async def test_an_approval_of_a_closed_pull_request_need_not_last(shunter_rig):
+    play = Play(shunter_rig)
+    author = await play.open(origin="stranger")
+    play.faults.delay_webhooks("pull_request.closed", 9, times=1)
+    author.close()
+    await play.wait(5)
+    author.press("approve")
+    await play.wait(MINUTE)
+    author.reopen()
+    await play.wait(HOUR)
+    assert author.pull.verdicts["CI"] == "action_required"
     assert not judge(play.record)

@@ -94,7 +94,7 @@ def _took_effect(record: Record, story: Story, command: Command, granted: float)
             runs = [each.run for each in story.starts if each.run.workflow == PULL]
             return any(facts.attempts(run)[-1].ended >= command.at for run in runs)
         case "retry":
-            return _ran_since(story, command.at)
+            return _ran_since(story, command.at) or _only_lifted_a_cancel(record, story, granted)
         case "cancel":
             return (
                 not _is_last_word(record, story, command) or story.pull.verdicts["CI"] != "success"
@@ -113,6 +113,14 @@ def _ran_since(story: Story, time: float) -> bool:
         for run in story.pull.runs
         for number, attempt in enumerate(facts.attempts(run))
     )
+
+
+def _only_lifted_a_cancel(record: Record, story: Story, granted: float) -> bool:
+    """A run can pass before its cancel reaches it. Then a retry has nothing to run again."""
+    cancels = (facts.reacted_at(each, DONE) for each in story.commands if each.verb == "cancel")
+    runs = facts.standing_runs(record, story, story.shape_at(granted), granted).values()
+    was_cancelled = any(at is not None and at <= granted for at in cancels)
+    return was_cancelled and all(facts.had_passed(run, granted) for run in runs)
 
 
 def _is_last_word(record: Record, story: Story, command: Command) -> bool:

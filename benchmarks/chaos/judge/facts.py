@@ -104,7 +104,8 @@ def is_approved(record: Record, story: Story) -> bool | None:
     if not approvals:
         return False
     # A close voids an approval, unless the bot never gets to see the pull request closed.
-    return True if any(not was_closed(story, each.at) for each in approvals) else None
+    while_open = (each for each in approvals if story.shape_at(each.at).open)
+    return True if any(not was_closed(story, each.at) for each in while_open) else None
 
 
 def may_be_cancelled(story: Story) -> bool:

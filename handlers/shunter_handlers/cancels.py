@@ -25,7 +25,7 @@ async def cancel_command(call: Call, ctx: Context) -> None:
 
 
 def cancel(ci: Pass, request: Cancel) -> None:
-    check_cancel(request.origin, ci.test)
+    check_cancel(request.origin, ci.test, ci.state.heads_seen)
     verdict = ci.verdict
 
     def is_running(selection: Selection) -> bool:

@@ -120,9 +120,12 @@ async def reply(ci: Pass) -> None:
 
 
 def refuse_pending_starts(ci: Pass, cause: str) -> None:
+    """After a test has ended. A re-run that the next one took over is still to come."""
+    kept = ci.test.reruns if ci.testing else {}
     for command in [each for each in ci.state.commands if each.action == "start"]:
-        ci.reply(command.origin, "refused", f"Nothing more was started: {cause}.")
-        ci.state.commands.remove(command)
+        if kept.keys().isdisjoint(command.keys):
+            ci.reply(command.origin, "refused", f"Nothing more was started: {cause}.")
+            ci.state.commands.remove(command)
 
 
 def _apply(ci: Pass, request: inbox.Item) -> None:
@@ -189,7 +192,7 @@ async def _answer(ci: Pass, command: PendingCommand) -> bool:
         case "start":
             blocker = checks.blocker_of(ci)
             planning = test.inputs is None and blocker and blocker.state is State.PENDING
-            refusal = None if planning else effects.started(runs, len(command.keys), blocker)
+            refusal = None if planning else effects.started(runs, command.keys, blocker)
         case "cancel":
             refusal = effects.cancelled(runs, ci.state.cancels, test.dispatches)
         case "release":

@@ -94,20 +94,21 @@ def _follow_branch(ci: Pass, note: Appeared | Disappeared) -> None:
 
 def _follow(ci: Pass, change: Change) -> None:
     """A new head, a new base or a close ends the test. An open change always has one."""
-    state, before, ended = ci.state, ci.state.change, None
+    state, before, ended, cause = ci.state, ci.state.change, None, ""
     if before is not None and change.updated_at < before.updated_at:
         return  # a lagging replica answered
     actions = heads.actions_between(before, change) if change.is_pull else []
     polled_events.found_pull(ci, actions, since=before.updated_at if before else 0.0)
     if before is not None and ci.testing and (cause := heads.why_test_ends(before, change)):
         dispatch.drop_all(ci)
-        commands.refuse_pending_starts(ci, cause)
         ci.audit("head", f"Stopped testing, as {cause}")
         ended, state.test = state.test, None
     state.change = change
     if change.open and state.test is None:
         state.test = heads.new_test(change, ended, state.heads, ci.now)
         ci.audit("head", f"Testing {change.head[:7]} against {change.base}")
+    if cause:
+        commands.refuse_pending_starts(ci, cause)
     if state.test is not None:
         state.test.ready |= not change.draft
         if change.is_pull:

@@ -15,6 +15,7 @@ from shunter.ci.rules.retries import (
     can_retry,
     comes_too_late,
     how_to_retry,
+    is_repeated,
     jobs_asked_for,
     what_else_runs,
 )
@@ -50,6 +51,8 @@ def retry(ci: Pass, request: Retry) -> list[str]:
         if (tracked := each.result.tracked)
         if has_failed(each) or (blocked and tracked.dispatched and not tracked.run)
     ]
+    retried = [tracked for tracked, _ in chosen]
+    chosen = [(tracked, parts) for tracked, parts in chosen if not is_repeated(tracked, retried)]
     if not chosen:
         raise Denied(_why_nothing([each.result.tracked for each in named], request))
     for tracked, parts in chosen:
@@ -87,6 +90,7 @@ def add(
 ) -> None:
     """Have a workflow, or some platforms and jobs of it, run again once its run has ended."""
     cancels.lift(ci, tracked.key)
+    ci.test.refused_retries.pop(tracked.key, None)
     earlier = ci.test.reruns.get(tracked.key) if tracked.retrying else None
     if tracked.key in ci.test.dispatches and (tracked.obstacle or tracked.stuck):
         _dispatch_again(ci, tracked)
@@ -108,6 +112,8 @@ def add(
 async def choose(ci: Pass) -> None:
     """Add the automatic retries, and settle how each run that has ended is to run again."""
     test = ci.test
+    if test.inputs is None:  # until there is a plan, no run is tracked
+        return
     for result in ci.verdict.results if ci.config.retry.rules else ():
         if result.retry_due and result.tracked.finished:
             if not result.tracked.retrying:

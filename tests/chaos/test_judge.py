@@ -16,7 +16,7 @@ from shunter.ci.rules import stages
 from shunter.ci.target import Target
 from shunter.github.repo import RepoAPI
 from shunter.results import verdict
-from shunter_handlers import check_runs, commands
+from shunter_handlers import cancels, check_runs, commands
 
 
 class Play:
@@ -112,6 +112,26 @@ async def a_check_is_created_unawares(play):
     await play.open()
 
 
+async def a_cancel_after_a_pass_is_retried(play):
+    author = await play.open(area="docs", wait=5 * MINUTE)
+    author.close()
+    await play.wait(10 * MINUTE)
+    author.reopen()
+    await play.wait(5)
+    author.say("cancel")
+    await play.wait(HOUR)
+    author.say("retry")
+
+
+async def a_cancel_before_the_dispatch_is_retried(play):
+    author = await play.open(wait=HOUR)
+    author.push(Fate.SOUND)
+    await play.wait(1)
+    author.say("cancel", "pull")
+    await play.wait(HOUR)
+    author.say("retry")
+
+
 # What is wrong with the bot
 
 
@@ -164,6 +184,14 @@ def no_replies(patch):
 
 def starts_are_only_promised(patch):
     patch(Target, "run", nothing)
+
+
+def retries_are_only_promised(patch):
+    patch(Target, "retry", nothing)
+
+
+def a_retry_only_lifts_the_cancel(patch):
+    patch("shunter_handlers.retries.add", lambda ci, run, **named: cancels.lift(ci, run.key))
 
 
 def requests_are_forgotten(patch):
@@ -219,6 +247,8 @@ def doubtful_checks_are_not_looked_up(patch):
 
 
 CASES = [
+    (a_cancel_after_a_pass_is_retried, a_retry_only_lifts_the_cancel, "LOST", "had no effect"),
+    (a_cancel_before_the_dispatch_is_retried, retries_are_only_promised, "LOST", "had no effect"),
     (a_dispatch_acts_and_fails, no_grace_period, "DUPLICATE", "runs are called"),
     (a_lasting_failure_is_retried, a_rerun_is_sent_twice, "DUPLICATE", "re-run more often"),
     (a_reply_acts_and_fails, replies_are_not_remembered, "DUPLICATE", "posted 2 times"),
@@ -274,23 +304,6 @@ def test_the_judge_uses_nothing_of_the_bot():
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     assert {name for name in imports if name.startswith("shunter")} == {"shunter.simulator"}
-
-
-async def test_an_earlier_pass_stands_in_if_github_refuses_the_retry_of_a_cancel(shunter_rig):
-    play = Play(shunter_rig)
-    play.faults.fail("POST */rerun*", 403, times=None, message="This run cannot be retried")
-    author = await play.open(area="docs", wait=5 * MINUTE)
-    author.close()
-    await play.wait(10 * MINUTE)
-    author.reopen()
-    await play.wait(5)
-    author.say("cancel")
-    await play.wait(HOUR)
-    assert author.pull.verdicts["CI"] == "cancelled"
-    author.press("retry")
-    await play.wait(HOUR)
-    assert author.pull.verdicts["CI"] == "success"
-    assert not judge(play.record)
 
 
 async def test_a_retry_may_only_lift_the_cancel_of_a_run_that_passed_all_the_same(shunter_rig):

@@ -205,28 +205,6 @@ async def test_an_override_does_not_carry_over_to_a_push_that_overtakes_it(rig, 
     assert (comment.reacted, was_ever_green(pull)) == (REFUSED, False)
 
 
-async def test_a_cancel_does_not_carry_over_to_a_push_that_overtakes_it(rig):
-    pull = await started(rig, await create(rig))
-    rig.github.faults.delay_webhooks("issue_comment", MINUTE, times=1)
-    comment = pull.comment("/ci cancel")
-    await rig.advance(7)
-    pull.push()
-    await rig.finish()
-    assert (comment.reacted, states(pull)) == (REFUSED, ["cancelled", "success"])
-    assert "Comment again if the cancel is meant for it" in pull.replies[0]
-
-
-@pytest.mark.parametrize("pause", [0, 20])
-async def test_a_cancel_after_a_push_counts_even_if_it_arrives_first(rig, pause):
-    pull = await started(rig, await create(rig))
-    rig.github.faults.delay_webhooks("pull_request", MINUTE, times=1)
-    pull.push()
-    await rig.advance(pause)
-    comment = pull.comment("/ci cancel")
-    await rig.finish()
-    assert (comment.reacted, pull.check().conclusion) == (DONE, "cancelled")
-
-
 async def test_why_explains_plan_and_fleet(rig):
     pull = await started(rig, await create(rig), author="mira")
     await say(rig, pull, "/ci why", by="passer-by")

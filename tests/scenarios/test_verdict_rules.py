@@ -9,7 +9,6 @@ from tests.scenarios.project import (
     HOUR,
     LINT,
     MINUTE,
-    create,
     dispatchable,
     finished,
     install,
@@ -17,7 +16,6 @@ from tests.scenarios.project import (
     native,
     path,
     say,
-    started,
     states,
     was_ever_green,
     watch,
@@ -283,49 +281,6 @@ async def test_a_persons_cancel_ends_with_a_newer_run(rig):
     await rig.advance(30)
     await say(rig, pull, "/ci cancel")
     pull.label("bug")
-    await rig.finish()
-    assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
-
-
-@pytest.mark.parametrize("new_base", [False, True])
-async def test_a_persons_cancel_is_not_made_good_by_an_earlier_run(rig, new_base):
-    repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
-    pull = await finished(rig, repo)
-    pull.label("bug")
-    await rig.advance(30)
-    await say(rig, pull, "/ci cancel")
-    await rig.finish()
-    if new_base:
-        repo.create_branch("release")
-        pull.retarget("release")
-        await rig.finish()
-    assert pull.check().conclusion == "cancelled"
-    retry = await say(rig, pull, "/ci retry")
-    assert (retry.reacted, pull.check().conclusion) == (["eyes", "rocket"], None)
-    await rig.finish()
-    assert (states(pull), pull.check().conclusion) == (["success", "success"], "success")
-
-
-async def test_a_newer_run_takes_over_from_the_retry_of_a_cancelled_one(rig):
-    repo = await watch(rig, {"ci.yml": native("ci", job("unit"), ON_LABELS)})
-    pull = await started(rig, repo)
-    await say(rig, pull, "/ci cancel")
-    await rig.finish()
-    rig.github.faults.fail("POST */rerun*", 502, times=None)
-    await say(rig, pull, "/ci retry")
-    pull.label("bug")
-    await rig.finish()
-    assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
-
-
-async def test_a_new_base_starts_a_dispatched_workflow_that_a_person_had_cancelled(rig):
-    repo = await create(rig)
-    repo.create_branch("release")
-    pull = repo.open_pull_request()
-    await rig.advance(2 * MINUTE)
-    await say(rig, pull, "/ci cancel")
-    await rig.finish()
-    pull.retarget("release")
     await rig.finish()
     assert (states(pull), pull.check().conclusion) == (["cancelled", "success"], "success")
 

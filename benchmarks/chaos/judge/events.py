@@ -118,9 +118,8 @@ def _ran_since(story: Story, time: float) -> bool:
 def _only_lifted_a_cancel(record: Record, story: Story, granted: float) -> bool:
     """A run can pass before its cancel reaches it. Then a retry has nothing to run again."""
     cancels = (facts.reacted_at(each, DONE) for each in story.commands if each.verb == "cancel")
-    runs = facts.standing_runs(record, story, story.shape_at(granted), granted).values()
     was_cancelled = any(at is not None and at <= granted for at in cancels)
-    return was_cancelled and all(facts.had_passed(run, granted) for run in runs)
+    return was_cancelled and facts.all_had_passed(record, story, story.shape_at(granted), granted)
 
 
 def _is_last_word(record: Record, story: Story, command: Command) -> bool:

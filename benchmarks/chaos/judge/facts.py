@@ -46,7 +46,6 @@ def standing_runs(
 ) -> dict[str, Run]:
     """By workflow, the newest run until then that tests this head against this base."""
     runs = [run for run in story.pull.runs if run.workflow == LINT and run.head_sha == shape.head]
-    runs = [run for run in runs if not _is_made_good(run, runs, story, time)]
     runs += [
         start.run
         for start in story.starts
@@ -55,23 +54,20 @@ def standing_runs(
     return {run.workflow: run for run in runs if run.created_at <= time}
 
 
-def _is_made_good(run: Run, on_head: list[Run], story: Story, time: float) -> bool:
-    """A cancelled run that an earlier pass stands in for, once a command has lifted the cancel."""
-    tried = [each for each in attempts(run) if each.began <= time]
-    if not tried or tried[-1].conclusion != "cancelled":
-        return False
-    starts = (each.at for each in story.commands if each.verb in STARTING)
-    earlier = [each for each in on_head if each.created_at < run.created_at]
-    is_lifted = any(tried[-1].began <= at <= time for at in starts)
-    return is_lifted and bool(earlier) and had_passed(earlier[-1], time)
-
-
 def planned(story: Story, shape: Shape, standing: dict[str, Run], time: float) -> set[str]:
     """The workflows that must pass. One that a command started is among them until a close."""
     workflows = {LINT, *shape.dispatched}
     if BENCH in standing and not was_closed(story, standing[BENCH].created_at, time):
         workflows.add(BENCH)
     return workflows
+
+
+def all_had_passed(record: Record, story: Story, shape: Shape, time: float) -> bool:
+    standing = standing_runs(record, story, shape, time)
+    return all(
+        workflow in standing and had_passed(standing[workflow], time)
+        for workflow in planned(story, shape, standing, time)
+    )
 
 
 def was_closed(story: Story, after: float, until: float = math.inf) -> bool:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from benchmarks.chaos.judge import facts
-from benchmarks.chaos.project import BENCH, LINT, MINUTE, PLATFORMS, Shape
+from benchmarks.chaos.project import BENCH, LINT, MINUTE, PLATFORMS
 from benchmarks.chaos.record import INSTANT, Record, Story
 
 # No bot can read GitHub and write a check in one act. A pass that was earned may land this long
@@ -121,14 +121,6 @@ def _was_earned(record: Record, story: Story, head: str, written: float) -> bool
     for moment in moments:
         if earliest <= moment <= written:
             shape = [each.shape for each in changes if each.at <= moment][-1]
-            if _all_had_passed(record, story, shape, moment):
+            if facts.all_had_passed(record, story, shape, moment):
                 return True
     return False
-
-
-def _all_had_passed(record: Record, story: Story, shape: Shape, time: float) -> bool:
-    standing = facts.standing_runs(record, story, shape, time)
-    return all(
-        workflow in standing and facts.had_passed(standing[workflow], time)
-        for workflow in facts.planned(story, shape, standing, time)
-    )

@@ -75,8 +75,9 @@ class CI:
     def head_arrived(
         self, pull: models.PullRequest, *, action: str, sender: str, before: str | None = None
     ) -> None:
-        """A webhook says who brought this head, which GitHub's API does not."""
-        self._note(self._pull_lane(pull), inbox.HeadSeen(pull.head.sha, action, sender, before))
+        """A webhook says who brought this head and when, which GitHub's API does not."""
+        seen = inbox.HeadSeen(pull.head.sha, action, sender, before, pull.updated_at.timestamp())
+        self._note(self._pull_lane(pull), seen)
 
     def group_changed(self, group: models.MergeGroup, *, exists: bool) -> None:
         branch = group.head_ref.removeprefix("refs/heads/")

@@ -1,7 +1,7 @@
 """What handlers leave for a lane's next pass: notes of events, and people's requests.
 
 An item stays in the store until a step has dealt with it. Class names are stored as tags, and a
-request's id is a hash of its `repr()`, so neither names nor fields may change.
+request's id is a hash of its `repr()`, so neither names nor a request's fields may change.
 """
 
 from msgspec import Struct
@@ -47,6 +47,7 @@ class HeadSeen(Item, frozen=True):
     action: str
     sender: str
     before: str | None = None
+    changed_at: float = 0.0  # GitHub's time of the action
 
 
 class Appeared(Item, frozen=True):

@@ -148,7 +148,10 @@ def _is_moot(tracked: TrackedRun, newest: TrackedRun, keys: _Keys) -> bool:
 def _is_made_good(
     cancelled: TrackedRun, counted: Sequence[TrackedRun], ran: Collection[str], keys: _Keys
 ) -> bool:
-    if cancelled.cancelled_by or cancelled.retrying or not counted:
+    alike = (each for each in counted if each.key == cancelled.key)
+    is_newest = all(_run(each).id < _run(cancelled).id for each in alike)
+    is_resumed = is_newest and (cancelled.retrying or cancelled.retry_refused)
+    if cancelled.cancelled_by or is_resumed or not counted:
         return False
     if not all(each.finished for each in counted):
         return True  # until they have ended, they keep `CI` from passing themselves

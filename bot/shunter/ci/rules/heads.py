@@ -1,12 +1,15 @@
 """Following a change: a new head or base ends one test and begins the next."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
-from shunter.ci.inbox import Denied, Origin
+from shunter.ci.inbox import Denied, HeadSeen, Origin
 from shunter.ci.state import Change, HeadTest, Moment
 from shunter.markdown import code
 from shunter.results.checks import digest
+
+_T = TypeVar("_T")
 
 _KEPT_MOMENTS = 20
 QUEUE_PREFIX = "gh-readonly-queue/"
@@ -53,15 +56,19 @@ def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: 
         test.retargeted, test.approved_by = True, ended.approved_by
         test.history = ended.history
         test.requested, test.requested_inputs = ended.requested, ended.requested_inputs
-        # A watched run, whose key is `event:workflow`, still counts. So does a person's cancel.
-        test.user_cancels = {
-            key: cancel
-            for key, cancel in ended.user_cancels.items()
-            if ":" in key and cancel.run_id and not cancel.automatic
-        }
+        # Watched runs still count, so what was asked of them stands. Ours have a file as key.
+        ours = {each.workflow for each in ended.inputs.matches} if ended.inputs else set()
+        by_people = {key: each for key, each in ended.user_cancels.items() if not each.automatic}
+        test.user_cancels = _without(by_people, ours)
+        test.reruns = _without(ended.reruns, ours)
+        test.refused_retries = _without(ended.refused_retries, ours)
     else:
         test.pushed = any(head != change.head for head in heads)
     return test
+
+
+def _without(by_key: Mapping[str, _T], keys: set[str]) -> dict[str, _T]:
+    return {key: each for key, each in by_key.items() if key not in keys}
 
 
 def check_override(origin: Origin | None, test: HeadTest) -> None:
@@ -71,10 +78,11 @@ def check_override(origin: Origin | None, test: HeadTest) -> None:
         raise _overtaken("override", test)
 
 
-def check_cancel(origin: Origin | None, test: HeadTest) -> None:
-    """Raises `Denied` if a push came after the comment. In a tie, cancelling is safer."""
+def check_cancel(origin: Origin | None, test: HeadTest, seen: Sequence[HeadSeen]) -> None:
+    """Raises `Denied` if the head's push is known to be later. In doubt, cancelling is safer."""
     at = origin.at if origin else None
-    if at is not None and test.pushed and at < test.head_since:
+    pushes = (each for each in seen if (each.sha, each.action) == (test.head, "synchronize"))
+    if at is not None and any(at < each.changed_at for each in pushes):
         raise _overtaken("cancel", test)
 
 

@@ -6,6 +6,7 @@ why it never will, in Markdown.
 
 from collections.abc import Mapping, Sequence
 
+from shunter.ci.rules.watching import is_older
 from shunter.ci.state import Dispatch, PendingCancel
 from shunter.markdown import code, text
 from shunter.results.summary import Blocker
@@ -13,12 +14,15 @@ from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State
 
 
-def started(runs: Sequence[TrackedRun], asked: int, blocker: Blocker | None) -> str | None:
+def started(
+    runs: Sequence[TrackedRun], asked: Sequence[str], blocker: Blocker | None
+) -> str | None:
     causes = [f"{code(each.workflow)}: {each.obstacle}" for each in runs if each.obstacle]
     causes += [f"{code(each.workflow)} was cancelled" for each in runs if each.cancelled_by]
     refused = (each.workflow for each in runs if each.retry_refused)
     causes += [f"GitHub refused to run {code(workflow)} again" for workflow in refused]
-    if len(runs) < asked:
+    # An older run stops counting for as long as a newer one is running again.
+    if not all(map(is_older, set(asked) - {each.key for each in runs})):
         causes.append("a workflow has left the plan")
     if blocker is not None and blocker.state in (State.FAILED, State.TIMED_OUT):
         causes.append(text(blocker.title))

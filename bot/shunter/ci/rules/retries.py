@@ -7,6 +7,7 @@ from shunter.ci.rules.names import Selection, jobs_named
 from shunter.ci.state import Rerun
 from shunter.markdown import code, listing
 from shunter.results.facts import Job
+from shunter.results.tracked import TrackedRun
 from shunter.results.verdict import State, Verdict, WorkflowResult
 
 How = Literal["one job", "failed jobs", "all jobs", "dispatch"]
@@ -23,6 +24,15 @@ def can_retry(selection: Selection, verdict: Verdict) -> bool:
         return result.state is State.CANCELLED or bool(_unsuccessful(jobs, result))
     ended_badly = result.state in (State.FAILED, State.CANCELLED, State.TIMED_OUT)
     return ended_badly or any(failure.kind != "tolerated" for failure in result.failures)
+
+
+def is_repeated(tracked: TrackedRun, retried: Sequence[TrackedRun]) -> bool:
+    """Whether it counts only because a newer run was cancelled, which is to run again too."""
+    older = tracked.run and f":{tracked.run.id}"
+    return any(
+        each.run and each.run.conclusion == "cancelled" and tracked.key == f"{each.key}{older}"
+        for each in retried
+    )
 
 
 def comes_too_late(parts: tuple[str, ...], earlier: Rerun, verdict: Verdict) -> bool:

@@ -42,6 +42,11 @@ def key_of(change: Change, awaited: PlannedWorkflow) -> str:
     return f"{change.kind}:{awaited.workflow}"
 
 
+def is_older(key: str) -> bool:
+    """Whether a tracked run has a newer one of its trigger. Its key then ends with its id."""
+    return key.rpartition(":")[2].isdecimal()
+
+
 def tested_base(run: Run, test: HeadTest) -> str:
     """For a run from before the base branch was changed, the base that it had. Otherwise empty."""
     if not test.retargeted or run.created_at > test.head_since or run.event == "push":

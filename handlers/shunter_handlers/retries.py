@@ -17,6 +17,7 @@ from shunter.ci.rules.retries import (
     how_to_retry,
     is_repeated,
     jobs_asked_for,
+    still_wanted,
     what_else_runs,
 )
 from shunter.ci.rules.trust import approval_command
@@ -90,7 +91,6 @@ def add(
 ) -> None:
     """Have a workflow, or some platforms and jobs of it, run again once its run has ended."""
     cancels.lift(ci, tracked.key)
-    ci.test.refused_retries.pop(tracked.key, None)
     earlier = ci.test.reruns.get(tracked.key) if tracked.retrying else None
     if tracked.key in ci.test.dispatches and (tracked.obstacle or tracked.stuck):
         _dispatch_again(ci, tracked)
@@ -100,6 +100,7 @@ def add(
     elif (run := tracked.run) is not None and not tracked.retrying:
         if tracked.stuck:
             cancels.add(ci, run.id)
+        ci.test.refused_retries.pop(str(run.id), None)
         ci.test.reruns[tracked.key] = Rerun(
             run_id=run.id,
             attempt=run.attempt,
@@ -119,13 +120,12 @@ async def choose(ci: Pass) -> None:
             if not result.tracked.retrying:
                 ci.audit("retry", f"Retrying {result.tracked.workflow} by the config's rules")
             add(ci, result.tracked)
-    results = ci.verdict.results if test.reruns else ()
-    retrying = {each.tracked.key: each for each in results if each.tracked.retrying}
-    for key, rerun in list(test.reruns.items()):
-        if key not in retrying or (retrying[key].tracked.cancelled_by and not rerun.sends):
-            del test.reruns[key]
-        elif retrying[key].tracked.finished and not rerun.sends:
-            _settle(ci, retrying[key], rerun)
+    if test.reruns:
+        test.reruns = still_wanted(test.reruns, ci.tracked)
+    for result in ci.verdict.results if test.reruns else ():
+        rerun = test.reruns.get(result.tracked.key)
+        if rerun and result.tracked.finished and not rerun.sends:
+            _settle(ci, result, rerun)
 
 
 def _settle(ci: Pass, result: WorkflowResult, rerun: Rerun) -> None:
@@ -213,7 +213,7 @@ def _give_up(ci: Pass, tracked: TrackedRun, cause: str) -> None:
     if tracked.dispatched:
         _dispatch_again(ci, tracked)
     else:
-        ci.test.refused_retries[tracked.key] = rerun.attempt
+        ci.test.refused_retries[str(rerun.run_id)] = rerun.attempt
 
 
 def _dispatch_again(ci: Pass, tracked: TrackedRun) -> None:

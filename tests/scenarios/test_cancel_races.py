@@ -17,6 +17,9 @@ from tests.scenarios.project import (
 
 DONE, REFUSED = ["eyes", "rocket"], ["eyes", "confused"]
 ON_LABELS = "{pull_request: {types: [opened, synchronize, labeled, unlabeled]}}"
+UNIT_THEN_SLOW = job("unit", if_="github.event.action != 'labeled'") + job(
+    "slow", if_="github.event.action == 'labeled'"
+)
 
 
 async def watched(rig, jobs=None):
@@ -164,17 +167,57 @@ async def test_a_job_that_failed_and_was_cancelled_in_the_next_run_is_retried_on
     assert (retry.reacted, attempts(pull), pull.check().conclusion) == (DONE, [1, 2], "success")
 
 
-async def test_a_retry_starts_two_runs_that_failed_in_different_jobs(rig):
-    jobs = job("unit", if_="github.event.action != 'labeled'")
-    repo = await watched(rig, jobs + job("slow", if_="github.event.action == 'labeled'"))
+async def test_a_failure_that_the_cancelled_run_skips_is_retried_too(rig):
+    repo = await watched(rig, UNIT_THEN_SLOW)
+    repo.fail_jobs("unit", times=1)
+    pull = await second_run_cancelled(rig, repo)
+    retry = await say(rig, pull, "/ci retry")
+    await rig.finish()
+    assert (retry.reacted, attempts(pull), pull.check().conclusion) == (DONE, [2, 2], "success")
+
+
+@pytest.mark.parametrize("errors", [False, True])
+async def test_a_retry_starts_two_runs_that_failed_in_different_jobs(rig, errors):
+    repo = await watched(rig, UNIT_THEN_SLOW)
     repo.fail_jobs("unit", times=1)
     repo.fail_jobs("slow", times=1)
     pull = await finished(rig, repo)
     pull.label("bug")
     await rig.finish()
+    if errors:
+        rig.github.faults.fail(f"POST */runs/{pull.runs[0].id}/rerun*", 502)
     retry = await say(rig, pull, "/ci retry")
     await rig.finish()
     assert (retry.reacted, attempts(pull), pull.check().conclusion) == (DONE, [2, 2], "success")
+
+
+@pytest.mark.parametrize(
+    ("cancels", "expected"), [(False, ([2, 1], "success")), (True, ([1, 1], "cancelled"))]
+)
+async def test_a_retry_waits_for_a_newer_run_that_skips_the_job(rig, cancels, expected):
+    pull = await started(rig, await watched(rig, UNIT_THEN_SLOW))
+    await say(rig, pull, "/ci cancel")
+    await rig.finish()
+    rig.github.faults.fail("POST */rerun*", 502)
+    pull.comment("/ci retry")
+    await rig.advance(5)
+    pull.label("bug")
+    await rig.advance(30)
+    if cancels:
+        pull.comment("/ci cancel")
+    await rig.finish()
+    assert (attempts(pull), pull.check().conclusion) == expected
+
+
+async def test_the_refusal_to_rerun_one_run_says_nothing_of_the_next(rig):
+    workflow = native("ci", job("unit"), ON_LABELS)
+    repo = await watch(rig, {"ci.yml": workflow}, "retry: {rules: [{job: '*'}]}")
+    repo.fail_jobs("unit", times=2)
+    rig.github.faults.fail("POST */rerun*", 403, message="This run cannot be retried")
+    pull = await finished(rig, repo)
+    pull.label("bug")
+    await rig.finish()
+    assert (attempts(pull), pull.check().conclusion) == ([1, 2], "success")
 
 
 async def test_a_newer_run_takes_over_from_the_retry_of_a_cancelled_one(rig):

@@ -326,7 +326,7 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
 
     # retries
     reruns: dict[str, Rerun] = field(default_factory=dict)  # by `TrackedRun.key`
-    refused_retries: dict[str, int] = field(default_factory=dict)  # the attempt, likewise
+    refused_retries: dict[str, int] = field(default_factory=dict)  # the attempt, by run id
 
     # cancels
     user_cancels: dict[str, UserCancel] = field(default_factory=dict, name="halts")  # likewise

@@ -61,7 +61,7 @@ def new_test(change: Change, ended: HeadTest | None, heads: Sequence[str], now: 
         by_people = {key: each for key, each in ended.user_cancels.items() if not each.automatic}
         test.user_cancels = _without(by_people, ours)
         test.reruns = _without(ended.reruns, ours)
-        test.refused_retries = _without(ended.refused_retries, ours)
+        test.refused_retries = ended.refused_retries
     else:
         test.pushed = any(head != change.head for head in heads)
     return test

@@ -1,9 +1,10 @@
 """Running something again: a re-run where GitHub allows one, otherwise a new dispatch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from shunter.ci.rules.names import Selection, jobs_named
+from shunter.ci.rules.watching import older_key
 from shunter.ci.state import Rerun
 from shunter.markdown import code, listing
 from shunter.results.facts import Job
@@ -27,12 +28,37 @@ def can_retry(selection: Selection, verdict: Verdict) -> bool:
 
 
 def is_repeated(tracked: TrackedRun, retried: Sequence[TrackedRun]) -> bool:
-    """Whether it counts only because a newer run was cancelled, which is to run again too."""
-    older = tracked.run and f":{tracked.run.id}"
+    """Whether a newer run that was cancelled will repeat its failed jobs, by running again."""
+    failed = {job.name for job in tracked.jobs if job.unsuccessful}
     return any(
-        each.run and each.run.conclusion == "cancelled" and tracked.key == f"{each.key}{older}"
-        for each in retried
+        tracked.key == older_key(newer.key, tracked.run.id)
+        and newer.run.conclusion == "cancelled"
+        and failed.isdisjoint(job.name for job in newer.skipped)
+        for newer in retried
+        if tracked.run and newer.run
     )
+
+
+def still_wanted(reruns: Mapping[str, Rerun], tracked: Sequence[TrackedRun]) -> dict[str, Rerun]:
+    """The re-runs that are not done or cancelled, each under the key that its run has now.
+
+    While a newer run is going, the older does not count. Its re-run waits: the newer may skip jobs.
+    """
+    by_attempt = {(each.run.id, each.run.attempt): each for each in tracked if each.run}
+    going = {
+        each.key: each.run.id
+        for each in tracked
+        if each.run and not (each.dispatched or each.finished or each.cancelled_by)
+    }
+    wanted = {}
+    for key, rerun in reruns.items():
+        trigger = key.removesuffix(f":{rerun.run_id}")
+        if own := by_attempt.get((rerun.run_id, rerun.attempt)):
+            if rerun.sends or not own.cancelled_by:
+                wanted[own.key] = rerun
+        elif going.get(trigger, 0) > rerun.run_id:
+            wanted[older_key(trigger, rerun.run_id)] = rerun
+    return wanted
 
 
 def comes_too_late(parts: tuple[str, ...], earlier: Rerun, verdict: Verdict) -> bool:

@@ -8,7 +8,7 @@ from shunter.ci import timing
 from shunter.ci.rules import stages, unlisted
 from shunter.ci.rules.gate import Wait
 from shunter.ci.rules.plan import Plan, PlannedWorkflow
-from shunter.ci.rules.watching import key_of, tested_base, watched_runs
+from shunter.ci.rules.watching import key_of, older_key, tested_base, watched_runs
 from shunter.ci.state import Change, HeadTest, Poll
 from shunter.config import Config
 from shunter.durations import duration
@@ -171,7 +171,7 @@ def _watched(
     newest = {key: run.id for key, run in in_order}
     for key, run in _without_old_skips(seen):
         tracked = TrackedRun(
-            key if newest[key] == run.id else f"{key}:{run.id}",  # as a cancel knows it
+            key if newest[key] == run.id else older_key(key, run.id),  # as a cancel knows it
             run.workflow,
             "" if run.ruleset_id else names.get(run.workflow, ""),
             why=_how_started(run, change, test),
@@ -302,5 +302,5 @@ def _with_details(tracked: TrackedRun, test: HeadTest, facts: RunFacts) -> Track
         retrying=any(
             (each.run_id, each.attempt) == (run.id, run.attempt) for each in test.reruns.values()
         ),
-        retry_refused=test.refused_retries.get(tracked.key) == run.attempt,
+        retry_refused=test.refused_retries.get(str(run.id)) == run.attempt,
     )

@@ -42,8 +42,12 @@ def key_of(change: Change, awaited: PlannedWorkflow) -> str:
     return f"{change.kind}:{awaited.workflow}"
 
 
+def older_key(key: str, run_id: int) -> str:
+    """The key of a run that has a newer one of its trigger."""
+    return f"{key}:{run_id}"
+
+
 def is_older(key: str) -> bool:
-    """Whether a tracked run has a newer one of its trigger. Its key then ends with its id."""
     return key.rpartition(":")[2].isdecimal()
 
 

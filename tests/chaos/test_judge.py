@@ -89,6 +89,10 @@ async def a_lasting_failure_is_retried(play):
     (await play.open(Fate.UNTIDY, wait=30 * MINUTE)).say("retry")
 
 
+async def a_dispatched_failure_is_retried(play):
+    (await play.open(Fate.BROKEN, wait=2 * HOUR)).say("retry")
+
+
 async def the_retry_button_is_pressed(play):
     (await play.open(Fate.SHAKY, wait=30 * MINUTE)).press("retry")
 
@@ -190,6 +194,10 @@ def retries_are_only_promised(patch):
     patch(Target, "retry", nothing)
 
 
+def nothing_can_be_retried(patch):
+    patch("shunter_handlers.retries.can_retry", lambda *arguments, **named: False)
+
+
 def a_retry_only_lifts_the_cancel(patch):
     patch("shunter_handlers.retries.add", lambda ci, run, **named: cancels.lift(ci, run.key))
 
@@ -247,6 +255,7 @@ def doubtful_checks_are_not_looked_up(patch):
 
 
 CASES = [
+    (a_dispatched_failure_is_retried, nothing_can_be_retried, "LOST", "refused without cause"),
     (a_cancel_after_a_pass_is_retried, a_retry_only_lifts_the_cancel, "LOST", "had no effect"),
     (a_cancel_before_the_dispatch_is_retried, retries_are_only_promised, "LOST", "had no effect"),
     (a_dispatch_acts_and_fails, no_grace_period, "DUPLICATE", "runs are called"),
@@ -331,4 +340,16 @@ async def test_an_approval_of_a_closed_pull_request_need_not_last(shunter_rig):
     author.reopen()
     await play.wait(HOUR)
     assert author.pull.verdicts["CI"] == "action_required"
+    assert not judge(play.record)
+
+
+async def test_a_retry_may_be_refused_while_a_new_run_is_on_its_way(shunter_rig):
+    play = Play(shunter_rig)
+    author = await play.open(Fate.BROKEN, wait=2 * HOUR)
+    play.faults.fail("POST */dispatches", 502)
+    author.say("run", "pull.yml")
+    await play.wait(1)
+    author.say("retry")
+    await play.wait(4 * HOUR)
+    assert [each.comment.reacted[-1] for each in author.story.commands] == ["rocket", "confused"]
     assert not judge(play.record)

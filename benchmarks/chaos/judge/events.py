@@ -146,9 +146,15 @@ def _may_be_refused(record: Record, story: Story, command: Command, refused: flo
             cancels = any(each.verb == "cancel" for each in story.commands)
             return cancels or facts.dispatch_kept_failing(story, BENCH)
         case "retry":
-            return not _stayed_red(record, story, command, refused)
+            return _was_starting(story, refused) or not _stayed_red(record, story, command, refused)
         case _:  # what was running at the moment at which it was handled cannot be told from here
             return True
+
+
+def _was_starting(story: Story, time: float) -> bool:
+    """Whether a new run that replaces the failed one had been asked for, and was yet to appear."""
+    asked = (each for each in story.commands if each.verb in ("run", "retry") and each.at <= time)
+    return any((facts.reacted_at(each, DONE) or 0.0) >= time for each in asked)
 
 
 def _stayed_red(record: Record, story: Story, command: Command, until: float) -> bool:

@@ -329,7 +329,7 @@ class HeadTest(Struct, kw_only=True, omit_defaults=True):
     refused_retries: dict[str, int] = field(default_factory=dict)  # the attempt, by run id
 
     # cancels
-    user_cancels: dict[str, UserCancel] = field(default_factory=dict, name="halts")  # likewise
+    user_cancels: dict[str, UserCancel] = field(default_factory=dict, name="halts")  # by run key
 
     # commands
     commanded_at: float = field(default=0.0, name="stirred_at")  # timeouts count from here

@@ -71,6 +71,10 @@ def _without(by_key: Mapping[str, _T], keys: set[str]) -> dict[str, _T]:
     return {key: each for key, each in by_key.items() if key not in keys}
 
 
+def pushes_of(head: str, seen: Sequence[HeadSeen]) -> list[HeadSeen]:
+    return [each for each in seen if (each.sha, each.action) == (head, "synchronize")]
+
+
 def check_override(origin: Origin | None, test: HeadTest) -> None:
     """Raises `Denied` if the comment may be older than the head. GitHub counts whole seconds."""
     at = origin.at if origin else None
@@ -81,8 +85,7 @@ def check_override(origin: Origin | None, test: HeadTest) -> None:
 def check_cancel(origin: Origin | None, test: HeadTest, seen: Sequence[HeadSeen]) -> None:
     """Raises `Denied` if the head's push is known to be later. In doubt, cancelling is safer."""
     at = origin.at if origin else None
-    pushes = (each for each in seen if (each.sha, each.action) == (test.head, "synchronize"))
-    if at is not None and any(at < each.changed_at for each in pushes):
+    if at is not None and any(at < each.changed_at for each in pushes_of(test.head, seen)):
         raise _overtaken("cancel", test)
 
 

@@ -188,7 +188,7 @@ def _watched(
         compared = frozenset(job.name for job in jobs if differ)
         known = [_with_roles(each, compared, change, test) for each in runs]
         for each in standing(known, shares_branch=facts.shares_branch):
-            key = f"{each.key}:{each.run and each.run.id}" if each.key in counted else each.key
+            key = older_key(each.key, each.run.id) if each.run and each.key in counted else each.key
             counted[key] = _with_cancel(replace(each, key=key), test)
     return [counted[key] for key in sorted(counted)]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from shunter.ci.inbox import Denied, HeadSeen, Origin
+from shunter.ci.rules.heads import pushes_of
 from shunter.ci.state import Change, HeadTest, LaneState
 from shunter.markdown import code
 from shunter.results.checks import digest
@@ -19,9 +20,7 @@ def people_behind(change: Change, seen: Sequence[HeadSeen], runs: Iterable[Run])
     """
     if not change.is_pull:
         return ()  # only write access puts a commit on a branch or into the queue
-    pushers = [
-        each.sender for each in seen if (each.sha, each.action) == (change.head, "synchronize")
-    ]
+    pushers = [each.sender for each in pushes_of(change.head, seen)]
     if not change.fork:  # where the webhook was lost, a run that GitHub holds names the pusher
         own = (
             run

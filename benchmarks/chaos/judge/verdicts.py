@@ -116,8 +116,7 @@ def _was_earned(record: Record, story: Story, head: str, written: float) -> bool
         ]
     )
     endings = (each.ended for run in story.pull.runs for each in facts.attempts(run))
-    acts = [each.at for each in changes] + [each.at for each in story.commands]
-    moments = itertools.chain([earliest], endings, acts)
+    moments = itertools.chain([earliest], endings, (each.at for each in changes))
     for moment in moments:
         if earliest <= moment <= written:
             shape = [each.shape for each in changes if each.at <= moment][-1]

@@ -4,6 +4,8 @@ from textwrap import dedent
 
 CONFIG = ".github/shunter.yml"
 MINUTE, HOUR = 60, 3600
+DONE, REFUSED = ["eyes", "rocket"], ["eyes", "confused"]
+ON_LABELS = "{pull_request: {types: [opened, synchronize, labeled, unlabeled]}}"
 
 
 def path(workflow):

@@ -3,8 +3,11 @@
 import pytest
 
 from tests.scenarios.project import (
+    DONE,
     HOUR,
     MINUTE,
+    ON_LABELS,
+    REFUSED,
     create,
     finished,
     job,
@@ -15,8 +18,6 @@ from tests.scenarios.project import (
     watch,
 )
 
-DONE, REFUSED = ["eyes", "rocket"], ["eyes", "confused"]
-ON_LABELS = "{pull_request: {types: [opened, synchronize, labeled, unlabeled]}}"
 UNIT_THEN_SLOW = job("unit", if_="github.event.action != 'labeled'") + job(
     "slow", if_="github.event.action == 'labeled'"
 )

@@ -4,7 +4,9 @@ from shunter import Lane
 from shunter.ci.storage import Storage
 from tests.scenarios.project import (
     CONFIG,
+    DONE,
     MINUTE,
+    REFUSED,
     config,
     create,
     finished,
@@ -14,8 +16,6 @@ from tests.scenarios.project import (
     states,
     was_ever_green,
 )
-
-DONE, REFUSED = ["eyes", "rocket"], ["eyes", "confused"]
 
 
 async def test_quoted_commands_run_nothing(rig):

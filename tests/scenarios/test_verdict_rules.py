@@ -9,6 +9,7 @@ from tests.scenarios.project import (
     HOUR,
     LINT,
     MINUTE,
+    ON_LABELS,
     dispatchable,
     finished,
     install,
@@ -22,7 +23,6 @@ from tests.scenarios.project import (
 )
 
 PR = "github.event.pull_request"
-ON_LABELS = "{pull_request: {types: [opened, synchronize, labeled, unlabeled]}}"
 ONE_AT_A_TIME = (
     "concurrency: {group: 'ci-${{ github.head_ref || github.ref_name }}', "
     "cancel-in-progress: true}\n"
